@@ -1,0 +1,50 @@
+"""The `k2mdd` command. Each subcommand is a module here with `add_arguments` and `run`."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from k2mdd import __version__
+from k2mdd.errors import InputError
+from k2mdd.runtime import SetupError
+
+_COMMANDS = {
+    "demo": "find planted errors in a few bundled phrases",
+    "detect": "find mispronunciations in one file or a corpus",
+    "align": "align phones and syllables, without judging them",
+    "export": "write results as TextGrids, CTM, CSV or lhotse cuts",
+    "report": "write results as one HTML page",
+    "evaluate": "score results against what was really spoken",
+    "grammar": "list, check, show, draw, audit, mine and fit error grammars",
+    "encode": "store a corpus's emissions, so that other commands skip the network",
+    "calibrate": "refit p_error and the decision for a model and grammar",
+    "train": "train a model",
+    "install-k2": "install a matching torch and k2",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0, or 1 if some utterance failed, or 2 for bad usage or unreadable input."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser("k2mdd", description="Find and explain mispronunciations.")
+    parser.add_argument("--version", action="version", version=f"k2mdd {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    try:
+        for name, summary in _COMMANDS.items():
+            own = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+            # Only the chosen command is imported, which keeps the start quick.
+            if list(argv[:1]) == [name]:
+                module = importlib.import_module(f"k2mdd.cli.{name.replace('-', '_')}")
+                module.add_arguments(own)
+        arguments = parser.parse_args(argv)
+        return int(module.run(arguments) or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, SetupError, OSError) as error:
+        print(f"k2mdd: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

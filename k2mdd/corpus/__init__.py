@@ -1,0 +1,1 @@
+"""Corpora: reading them, and running detection over them."""

@@ -1,0 +1,39 @@
+"""One unit of work: some audio, and the text that was to be read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from k2mdd import audio
+from k2mdd.errors import InputError
+
+EMISSIONS_FIELD = "k2mdd_emissions"
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """Small and picklable: audio is loaded only where it is needed."""
+
+    id: str
+    text: str
+    source: Path | Any  # a file, (samples, rate), or a lhotse cut that spans just this utterance
+    speaker: str | None = None
+    problem: str | None = None  # found while reading the corpus; the utterance will fail with it
+
+    @property
+    def has_emissions(self) -> bool:
+        """Whether `k2mdd encode` wrote the cut, so that the network need not run."""
+        return EMISSIONS_FIELD in (getattr(self.source, "custom", None) or ())
+
+    def load_audio(self) -> audio.Samples:
+        if self.problem:
+            raise InputError(self.problem)
+        if isinstance(self.source, Path):
+            return audio.read_file(self.source)
+        if isinstance(self.source, tuple):
+            return audio.to_mono(*self.source)
+        return audio.read_cut(self.source)
+
+    def fingerprint(self) -> str:
+        """Changes when the utterance does."""
+        return f"{self.id}\t{self.text}\t{self.speaker}\n"

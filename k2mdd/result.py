@@ -1,0 +1,99 @@
+"""What detection says about one utterance. docs/results.md describes each field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import orjson
+
+from k2mdd.errors import InputError
+from k2mdd.settings import check_version
+
+FORMAT_VERSION = 1
+
+Status = Literal["ok", "no-speech", "off-script", "failed"]
+
+
+@dataclass
+class PhoneResult:
+    expected: str | None  # None for an inserted sound
+    heard: str | None  # None for a sound that was left out
+    start: float  # seconds from the start of the utterance
+    end: float
+    score: float
+    p_error: float
+    error: bool
+    gop: float | None = None
+    rule: str | None = None
+    attributes: dict[str, dict[str, str]] = field(default_factory=dict)
+    attribute_evidence: dict[str, float] = field(default_factory=dict)
+    feedback: str | None = None
+
+
+@dataclass
+class ToneResult:
+    expected: str
+    heard: str | None
+    p_error: float
+    error: bool
+    rule: str | None = None
+    feedback: str | None = None
+
+
+@dataclass
+class WordResult:
+    text: str
+    expected: str | None  # None for text that cannot be read aloud, which is not judged
+    heard: str | None
+    start: float
+    end: float
+    score: float | None
+    error: bool
+    phones: list[PhoneResult]
+    tone: ToneResult | None
+
+
+@dataclass
+class Result:
+    id: str
+    status: Status
+    text: str
+    score: float | None = None
+    words: list[WordResult] = field(default_factory=list)  # empty unless the status is "ok"
+    message: str | None = None
+    speaker: str | None = None
+    duration: float | None = None
+    version: int = FORMAT_VERSION
+
+    def to_json(self) -> bytes:
+        """One line of a results file, with its line feed."""
+        return orjson.dumps(self, option=orjson.OPT_APPEND_NEWLINE)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(orjson.loads(self.to_json()))
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Result":
+        check_version("the result", data.get("version"), FORMAT_VERSION)
+        return cls(**{**data, "words": [_word(word) for word in data["words"]]})
+
+
+def _word(data: dict[str, Any]) -> WordResult:
+    phones = [PhoneResult(**phone) for phone in data["phones"]]
+    tone = data["tone"] and ToneResult(**data["tone"])
+    return WordResult(**{**data, "phones": phones, "tone": tone})
+
+
+def read_results(path: str | Path) -> Iterator[Result]:
+    """The results in a JSONL file, lazily."""
+    try:
+        with Path(path).open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    if line.strip():
+                        yield Result.from_dict(orjson.loads(line.removeprefix(b"\xef\xbb\xbf")))
+                except (ValueError, TypeError, KeyError, AttributeError) as error:
+                    raise InputError(f"{path}, line {number}, is not a result: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,116 @@
+"""Cuts a long reading into excerpts, and settles how its numbers were read."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from k2mdd.emissions import PHONES, Emissions, Stream
+from k2mdd.grammar import Grammar, Miscues
+from k2mdd.graphs.units import Kind
+from k2mdd.lang import Prompt
+from k2mdd.lang.prompt import Rewording
+from k2mdd.search.batch import NARROW_BEAM, Batch
+from k2mdd.search.gather import Excerpt
+
+# A search costs frames times words, so one excerpt has at most this many of each.
+_MOST_FRAMES, _MOST_WORDS = 900, 400
+_LOOK_AHEADS = (320, 80), (800, _MOST_WORDS)  # frames and words; the second finds a lost place
+_ANCHOR_WORDS = 3  # well-read words in a row that fix a place in the text
+_REWORDING_COST = 1.0
+
+
+class _Span(NamedTuple):
+    first_word: int
+    end_word: int
+    first_frame: int
+    end_frame: int
+
+
+class Passage(NamedTuple):
+    excerpts: list[Excerpt]
+    unread: Prompt  # the words after the last excerpt
+
+
+class PassageCutter:
+    def __init__(self, stream: Stream, grammar: Grammar) -> None:
+        self._stream, self._grammar = stream, grammar
+        self._canonical = Grammar(language=grammar.language, miscues=Miscues(stop=0.2))
+
+    def cut(self, prompt: Prompt, emissions: Emissions) -> Passage:
+        """Speech that follows no part of the text, such as an introduction, is in no excerpt."""
+        spans = list(self._spans(prompt, emissions))
+        frames = [emissions.part(span.first_frame, span.end_frame) for span in spans]
+        parts = [
+            self._as_read(prompt.part(span.first_word, span.end_word), own)
+            for span, own in zip(spans, frames, strict=True)
+        ]
+        unread = Prompt(prompt.text, prompt.words[spans[-1].end_word if spans else 0 :])
+        words = tuple(word for part in (*parts, unread) for word in part.words)
+        plans = iter(self._grammar.matcher.plans(Prompt(prompt.text, words)))
+        excerpts = [
+            Excerpt(part, list(itertools.islice(plans, len(part.words))), own)
+            for part, own in zip(parts, frames, strict=True)
+        ]
+        return Passage(excerpts, unread)
+
+    def _spans(self, prompt: Prompt, emissions: Emissions) -> Iterator[_Span]:
+        word = frame = 0
+        while len(emissions) - frame > _MOST_FRAMES and word < len(prompt.words):
+            for frames, words in _LOOK_AHEADS:
+                window = emissions.part(frame, frame + frames)
+                if anchor := self._anchor(prompt.part(word, word + words), window):
+                    yield _Span(word, word + anchor[0], frame, frame + anchor[1])
+                    word, frame = word + anchor[0], frame + anchor[1]
+                    break
+            else:
+                frame += _MOST_FRAMES * 2 // 3
+        if word < len(prompt.words):
+            yield _Span(word, min(word + _MOST_WORDS, len(prompt.words)), frame, len(emissions))
+
+    def _anchor(self, prompt: Prompt, window: Emissions) -> tuple[int, int] | None:
+        """A word and the frame at which to cut before it: late in the window, best in a pause."""
+        log_probs = window.streams[PHONES]
+        if (log_probs.argmax(1) > 0).sum() < _ANCHOR_WORDS:
+            return None
+        batch = Batch.create([prompt], [log_probs], self._stream, self._canonical)
+        units, lattices = batch.search(NARROW_BEAM, lenient=True)
+        path = lattices.best_path()
+        arc, start, end = (column[units.slot[path.arc] >= 0] for column in path)
+        size, word = len(prompt.words), units.word[arc]
+        clean = np.bincount(word, minlength=size) > 0
+        clean[word[units.kind[arc] == Kind.UNNAMED]] = False
+        ends = np.zeros(size, dtype=int)
+        ends[word] = end
+        sounds = path.start[(units.label[path.arc] > 0)]
+        resumes = np.append(sounds, len(window))[np.searchsorted(sounds, ends)]
+        usable = np.convolve(clean, np.ones(min(size, _ANCHOR_WORDS)))[:size]
+        usable = (usable == min(size, _ANCHOR_WORDS)) & (ends < len(window) - 20)
+        for other in prompt.rewordings:
+            usable[other.start : other.end - 1] = False
+        if not usable.any():
+            return None
+        # Unless the next word is sure too, the cut could take a piece of it.
+        safe = np.append(clean[1:], True) | (resumes - ends > 3)
+        merit = ends + 25 * np.minimum(resumes - ends, 6) + len(window) * safe
+        best = int(np.where(usable, merit, -1).argmax())
+        return best + 1, int(ends[best] + resumes[best]) // 2
+
+    def _as_read(self, prompt: Prompt, emissions: Emissions) -> Prompt:
+        if not prompt.rewordings:
+            return prompt
+        forms = [prompt, *(prompt.reworded([other]) for other in prompt.rewordings)]
+        default, *others = self._fit(forms, emissions)
+        best: dict[int, tuple[float, Rewording]] = {}
+        for fit, other in zip(others, prompt.rewordings, strict=True):
+            if fit > best.get(other.start, (default + _REWORDING_COST,))[0]:
+                best[other.start] = fit, other
+        return prompt.reworded([other for _, other in best.values()])
+
+    def _fit(self, forms: Sequence[Prompt], emissions: Emissions) -> Iterator[float]:
+        for first in range(0, len(forms), 16):
+            group = forms[first : first + 16]
+            frames = [emissions.streams[PHONES]] * len(group)
+            batch = Batch.create(group, frames, self._stream, self._canonical)
+            yield from batch.search(NARROW_BEAM)[1].totals().tolist()

@@ -1,0 +1,48 @@
+"""The state of a training run, in one safetensors file that is replaced atomically."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+
+from k2mdd.errors import InputError
+from k2mdd.settings import check_version
+
+FORMAT_VERSION = 1
+
+
+def save_checkpoint(
+    path: Path, run: str, modules: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]
+) -> None:
+    """`run` identifies the settings and the corpus."""
+    tensors = {f"module/{name}": value for name, value in modules.state_dict().items()}
+    for number, optimiser in enumerate(optimisers):
+        for index, state in optimiser.state_dict()["state"].items():
+            tensors |= {f"{number}/{index}/{name}": value for name, value in state.items()}
+    tensors = {name: value.cpu().contiguous() for name, value in tensors.items()}
+    partial = path.with_suffix(".part")
+    safetensors.torch.save_file(tensors, partial, {"version": str(FORMAT_VERSION), "run": run})
+    partial.replace(path)
+
+
+def load_checkpoint(
+    path: Path, run: str, modules: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]
+) -> None:
+    with safetensors.safe_open(path, "pt") as file:
+        metadata = file.metadata()
+    check_version(path, int(metadata["version"]), FORMAT_VERSION)
+    if metadata["run"] != run:
+        raise InputError(f"{path} is from other settings or data; train into another folder")
+    weights, states = {}, [defaultdict[int, dict[str, torch.Tensor]](dict) for _ in optimisers]
+    for name, value in safetensors.torch.load_file(path).items():
+        match name.split("/"):
+            case ["module", key]:
+                weights[key] = value
+            case [number, index, key]:
+                states[int(number)][int(index)][key] = value
+    modules.load_state_dict(weights)
+    for optimiser, state in zip(optimisers, states, strict=True):
+        optimiser.load_state_dict({**optimiser.state_dict(), "state": dict(state)})

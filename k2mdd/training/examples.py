@@ -1,0 +1,145 @@
+"""Draws training batches: stretches of speech, syllables joined at random, and lone syllables."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from k2mdd.graphs.units import Array
+from k2mdd.models.features import FRAME_SHIFT, LOG_PITCH, MELS, SUBSAMPLING, VOICING, normalise
+from k2mdd.training import augment
+from k2mdd.training.config import AugmentConfig
+from k2mdd.training.store import Clip
+from k2mdd.training.targets import IGNORED, Targets
+
+_ROW_FRAMES = 400
+_LONGEST_STRETCH = 130
+_NOISE_SHARE = 0.015
+_SHORTEST_LONE_TONE = 9  # frames; a shorter syllable owes its tone to its neighbours
+
+_Example = tuple[Array, Array]  # raw features, and labels
+
+
+class _Urn:
+    def __init__(self, weights: Sequence[float]) -> None:
+        self._bounds = np.cumsum(weights)
+
+    def draw(self, rng: np.random.Generator) -> int:
+        return int(np.searchsorted(self._bounds, rng.random() * self._bounds[-1]))
+
+
+class Examples:
+    def __init__(
+        self, clips: Sequence[Clip], targets: Sequence[Targets | None], config: AugmentConfig
+    ) -> None:
+        self._config = config
+        self._clips = [(c, t) for c, t in zip(clips, targets, strict=True) if t is not None]
+        frames: Counter[str] = Counter()
+        for clip, own in self._clips:
+            frames[clip.speaker] += len(own.labels)
+        # A few speakers own most of a crowd-read corpus, and a few syllables most of any text.
+        share = {speaker: max(count, 4000) ** -0.3 for speaker, count in frames.items()}
+        self._stretches = _Urn(
+            [share[c.speaker] * max(len(t.labels), _LONGEST_STRETCH) for c, t in self._clips]
+        )
+        self._syllables = [
+            (index, start, end, word.readings[0].phones)
+            for index, (clip, own) in enumerate(self._clips)
+            for word, (start, end) in zip(clip.prompt.words, own.words.tolist(), strict=False)
+            if end - start >= 4
+        ]
+        counts = Counter(phones for *_, phones in self._syllables)
+        weights = [
+            share[self._clips[index][0].speaker] * counts[phones] ** -0.6 * min(end - start, 14)
+            for index, start, end, phones in self._syllables
+        ]
+        self._any_syllable = _Urn(weights)
+        members = defaultdict(list)
+        for number, (index, *_) in enumerate(self._syllables):
+            members[self._clips[index][0].speaker].append(number)
+        self._by_speaker = {s: (own, _Urn([weights[n] for n in own])) for s, own in members.items()}
+
+    def batch(self, seconds: float, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+        """Inputs, (rows, 3 * frames, features), and labels, (rows, frames, 2).
+
+        Examples lie end to end with silence between, as utterances do in detection.
+        """
+        wanted = round(seconds / FRAME_SHIFT)
+        rows = max(1, round(wanted / _ROW_FRAMES))
+        total = wanted // rows * rows
+        inputs, labels, size = [], [], 0
+        while size < total:
+            raw, own = self._example(rng)
+            frames = normalise(torch.from_numpy(raw)).numpy()
+            if self._config.perturb:
+                frames[:, :MELS] *= rng.uniform(0.92, 1.08)
+                augment.mask_bands(frames, rng)
+            gap = int(rng.integers(3, 12))
+            inputs += [frames, np.zeros((gap * SUBSAMPLING, frames.shape[1]), np.float32)]
+            labels += [own, np.zeros((1, 2), int), np.full((gap - 1, 2), IGNORED)]
+            size += len(own) + gap
+        tape = torch.from_numpy(np.concatenate(inputs)[: total * SUBSAMPLING])
+        answers = torch.from_numpy(np.concatenate(labels)[:total])
+        return tape.view(rows, -1, tape.shape[1]), answers.view(rows, -1, 2)
+
+    def _example(self, rng: np.random.Generator) -> _Example:
+        config, draw = self._config, rng.random()
+        tempo = np.exp(rng.uniform(-0.15, 0.3))
+        if rng.random() < _NOISE_SHARE:
+            return _noise(rng)
+        if self._syllables and draw < config.spliced:
+            raw, labels = self._spliced(rng)
+        elif self._syllables and draw < config.spliced + config.isolated:
+            raw, labels = self._isolated(rng)
+            tempo = rng.uniform(0.8, 2) if len(labels) < 12 else np.exp(rng.uniform(-0.6, 0.15))
+        else:
+            index = self._stretches.draw(rng)
+            start = rng.integers(max(1, len(self._clips[index][1].labels) - _LONGEST_STRETCH // 2))
+            start = max(0, start - _LONGEST_STRETCH // 4)
+            raw, labels = self._cut(index, start, start + _LONGEST_STRETCH)
+        if config.perturb:
+            raw, labels = augment.stretch(raw, labels, tempo)
+            augment.change_voice(raw, rng)
+            augment.change_room(raw, rng)
+        return raw, labels
+
+    def _cut(self, index: int, start: int, end: int) -> _Example:
+        clip, targets = self._clips[index]
+        raw = clip.features[start * SUBSAMPLING : end * SUBSAMPLING]
+        return torch.tensor(raw).float().numpy(), targets.labels[start:end].copy()
+
+    def _spliced(self, rng: np.random.Generator) -> _Example:
+        first = self._syllables[self._any_syllable.draw(rng)]
+        own, urn = self._by_speaker[self._clips[first[0]][0].speaker]
+        chosen = [first, *(self._syllables[own[urn.draw(rng)]] for _ in range(rng.integers(2, 8)))]
+        raws, labels = zip(*(self._cut(*syllable[:3]) for syllable in chosen), strict=True)
+        return np.concatenate(raws), np.concatenate(labels)
+
+    def _isolated(self, rng: np.random.Generator) -> _Example:
+        index, start, end, _ = self._syllables[self._any_syllable.draw(rng)]
+        phones, is_short = self._clips[index][1].labels[:, 0], end - start < _SHORTEST_LONE_TONE
+        for _ in range(rng.integers(0, 5)):
+            start -= start > 0 and phones[start - 1] == 0
+            end += end < len(phones) and phones[end] == 0
+        raw, labels = self._cut(index, start, end)
+        if is_short:
+            labels[labels[:, 1] > 0, 1] = IGNORED
+        if len(labels) > 10 and rng.random() < 0.2:  # cut too tight
+            raw, labels = raw[: -2 * SUBSAMPLING], labels[:-2]
+        if rng.random() < 0.3:  # in a pause, which noise may then fill
+            pause = rng.integers(1, 6, 2)
+            raw = np.pad(raw, (pause * SUBSAMPLING, (0, 0)), constant_values=augment.SILENT)
+            raw[raw[:, VOICING] == augment.SILENT, MELS:] = 0, 5
+            labels = np.pad(labels, (pause, (0, 0)))
+        return raw, labels
+
+
+def _noise(rng: np.random.Generator) -> _Example:
+    """With no speech to set the level, noise is normalised to be as loud as speech."""
+    frames = int(rng.integers(15, 60))
+    raw = np.zeros((frames * SUBSAMPLING, MELS + 2), np.float32)
+    raw[:, :MELS] = augment.noise_banks(len(raw), rng) - 8
+    raw[:, VOICING] = rng.uniform(0.05, 0.3, len(raw))
+    raw[:, LOG_PITCH] = rng.uniform(4.2, 6.2, len(raw))
+    return raw, np.zeros((frames, 2), int)

@@ -1,0 +1,148 @@
+"""Frame targets: first spread evenly, then from a model's alignments."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from k2mdd.emissions import PHONES, TONE, Stream
+from k2mdd.grammar import Grammar
+from k2mdd.grammar.plans import WordPlan
+from k2mdd.graphs.units import Array, Kind
+from k2mdd.graphs.words import branches_on
+from k2mdd.models import features
+from k2mdd.models.model import Model
+from k2mdd.search.batch import NARROW_BEAM, Batch
+from k2mdd.training.store import Clip
+
+IGNORED = -100
+_BATCH = 100
+_PSEUDO_SITES = 10  # pulls the rate of a speaker with few words toward the corpus's
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Targets:
+    labels: Array  # (frames, 2): phone and tone
+    words: Array  # (words, 2): first frame and end
+    # Each place where a doubted rule applies: its name, the frames, and whether it was heard.
+    sites: list[tuple[str, int, int, bool]] = field(default_factory=list)
+
+
+def even_targets(clip: Clip, streams: dict[str, Stream]) -> Targets:
+    """The loud frames, shared out evenly among the phones."""
+    loudness = _inputs(clip)[:, -1].view(-1, features.SUBSAMPLING).mean(1).numpy()
+    quiet, loud = np.percentile(loudness, [3, 90])
+    speech = np.flatnonzero(loudness >= min(0.65 * quiet + 0.35 * loud, 0.6 * loud))
+    readings = [word.readings[0] for word in clip.prompt.words]
+    tones = streams[TONE].labels if TONE in streams else {}
+    sounds = np.array(
+        [
+            (streams[PHONES].labels[phone], tones.get(reading.tone or "", IGNORED))
+            for reading in readings
+            for phone in reading.phones
+        ]
+    )
+    labels = np.zeros((len(loudness), 2), dtype=np.int64)
+    labels[speech] = sounds[np.arange(len(speech)) * len(sounds) // len(speech)]
+    return Targets(labels, np.zeros((0, 2), dtype=np.int64))
+
+
+def aligned_targets(
+    clips: Sequence[Clip], model: Model, doubts: Grammar, doubt_above: float
+) -> list[Targets | None]:
+    """None for a clip that is too short for its text."""
+    targets = [
+        aligned
+        for first in range(0, len(clips), _BATCH)
+        for aligned in _align(clips[first : first + _BATCH], model, doubts)
+    ]
+    _ignore_mergers([(c.speaker, t) for c, t in zip(clips, targets, strict=True) if t], doubt_above)
+    return targets
+
+
+def _inputs(clip: Clip) -> torch.Tensor:
+    return features.normalise(torch.from_numpy(clip.features.astype(np.float32)))
+
+
+def _align(clips: Sequence[Clip], model: Model, doubts: Grammar) -> Iterator[Targets | None]:
+    outputs = model.run([_inputs(clip).to(model.device) for clip in clips])
+    stream = model.streams[PHONES]
+    batch = Batch.create([c.prompt for c in clips], [o[PHONES] for o in outputs], stream, doubts)
+    units, lattices = batch.search(NARROW_BEAM)
+    path = lattices.best_path()
+    columns = units.word, units.slot, units.branch, units.kind, units.label
+    steps = np.column_stack([*(column[path.arc] for column in columns), path.start, path.end])
+    in_word = steps[:, 1] >= 0
+    steps, graph = steps[in_word], units.graph[path.arc][in_word]
+    steps[:, -2:] -= batch.starts[graph, None]
+    bounds = np.searchsorted(graph, np.arange(len(clips) + 1))
+    for index, output in enumerate(outputs):
+        own = steps[bounds[index] : bounds[index + 1]].tolist()
+        yield _targets(own, batch.plans[index], output, model.streams) if own else None
+
+
+def _targets(
+    steps: list[list[int]],
+    plans: Sequence[WordPlan],
+    output: dict[str, torch.Tensor],
+    streams: dict[str, Stream],
+) -> Targets:
+    stream = streams[PHONES]
+    targets = Targets(np.zeros((len(output[PHONES]), 2), int), np.zeros((len(plans), 2), int))
+    tone_scores = output[TONE].cpu().numpy() if TONE in output else None
+    by_word: list[list[list[int]]] = [[] for _ in plans]
+    for step in steps:
+        by_word[step[0]].append(step[1:])
+    for number, (plan, own) in enumerate(zip(plans, by_word, strict=True)):
+        branches, said = branches_on(plan, stream), plan.phones
+        for slot, index, kind, label, start, end in own:
+            if index >= 0 and branches[index][0].accept:
+                said = branches[index][0].phones
+            elif index >= 0:
+                label = (
+                    IGNORED if kind == Kind.EXTRA else stream.labels[plan.phones[(slot - 1) // 2]]
+                )
+            targets.labels[start:end, 0] = label
+        for index, (branch, _) in enumerate(branches):
+            covered = [step for step in own if 2 * branch.start < step[0] < 2 * branch.end]
+            if covered and not branch.accept:
+                heard = covered[0][1] == index
+                targets.sites.append((branch.rule, covered[0][-2], covered[-1][-1], heard))
+        start, end = targets.words[number] = own[0][-2], own[-1][-1]
+        due, variants = plan.tones_with(said)
+        targets.labels[start:end, 1] = IGNORED
+        if due and tone_scores is not None and end > start:
+            labels = streams[TONE].labels
+            fit = tone_scores[start:end].mean(0) - streams[TONE].log_priors
+            choices = [(due, 1.0), *((v.tone, v.odds) for v in variants if v.accept)]
+            tone, _ = max(choices, key=lambda pair: fit[labels[pair[0]]] + np.log(pair[1]))
+            targets.labels[start:end, 1] = labels[tone]
+    return targets
+
+
+def _ignore_mergers(aligned: list[tuple[str, Targets]], doubt_above: float) -> None:
+    """A speaker who merges two sounds would teach the network to forgive that error."""
+    sites: Counter[tuple[str | None, str]] = Counter()
+    heard: Counter[tuple[str | None, str]] = Counter()
+    for speaker, targets in aligned:
+        for rule, _, _, was_heard in targets.sites:
+            for key in ((speaker, rule), (None, rule)):
+                sites[key] += 1
+                heard[key] += was_heard
+    ignored: Counter[str] = Counter()
+    for speaker, targets in aligned:
+        for rule, start, end, _ in targets.sites:
+            pull = _PSEUDO_SITES * heard[None, rule] / sites[None, rule]
+            if (heard[speaker, rule] + pull) / (sites[speaker, rule] + _PSEUDO_SITES) > doubt_above:
+                targets.labels[start:end, 0] = IGNORED
+                ignored[rule] += 1
+    for rule in sorted(rule for speaker, rule in sites if speaker is None):
+        total = sites[None, rule]
+        _log.info(
+            "%s: heard at %d and ignored at %d of %d", rule, heard[None, rule], ignored[rule], total
+        )
