@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from k2mdd import audio
+from k2mdd.corpus.pipes import Pipe
 from k2mdd.errors import InputError
 
 EMISSIONS_FIELD = "k2mdd_emissions"
@@ -16,7 +17,9 @@ class Utterance:
 
     id: str
     text: str
-    source: Path | Any  # a file, (samples, rate), or a lhotse cut that spans just this utterance
+    # A file, (samples, rate), a Pipe, or a lhotse cut that spans just this utterance.
+    # It may be None where there is a problem.
+    source: Path | Any
     speaker: str | None = None
     problem: str | None = None  # found while reading the corpus; the utterance will fail with it
 
@@ -32,6 +35,8 @@ class Utterance:
             return audio.read_file(self.source)
         if isinstance(self.source, tuple):
             return audio.to_mono(*self.source)
+        if isinstance(self.source, Pipe):
+            return self.source.load_audio()
         return audio.read_cut(self.source)
 
     def fingerprint(self) -> str:
