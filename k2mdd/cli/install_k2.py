@@ -1,0 +1,82 @@
+"""`k2mdd install-k2`. Like `k2mdd.install`, it needs only the standard library."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from k2mdd.errors import InputError
+from k2mdd.install.apply import apply, describe
+from k2mdd.install.machine import parse_version, this_machine
+from k2mdd.install.plan import Request, make_plan
+from k2mdd.install.probe import Stack, probe
+from k2mdd.install.wheels import K2_LIST, TORCH_LISTS, WheelLists
+from k2mdd.runtime import SetupError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+    device = parser.add_mutually_exclusive_group()
+    device.add_argument("--cpu", action="store_true", help="take CPU builds, even with a GPU")
+    device.add_argument(
+        "--cuda",
+        nargs="?",
+        const="",
+        metavar="VERSION",
+        help="insist on CUDA builds, for this version or the nearest older (default: the driver's)",
+    )
+    for option, default, summary in (
+        ("--wheel-list", K2_LIST, "the page that lists k2's wheels"),
+        ("--torch-lists", TORCH_LISTS, "the folder of torch's wheel pages"),
+    ):
+        summary += " (default: %(default)s)"
+        parser.add_argument(option, type=_address, default=default, metavar="URL", help=summary)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.cuda and not re.fullmatch(r"\d+\.\d+(\.\d+)?", arguments.cuda):
+        raise InputError(f"--cuda takes a version such as 12.8, not {arguments.cuda!r}")
+    version = parse_version(arguments.cuda or "")[:2]
+    request = Request(arguments.cpu, arguments.cuda is not None, version)
+    machine, stack = this_machine(), probe()
+    lists = WheelLists(machine, arguments.wheel_list, arguments.torch_lists)
+    if stack.problem and "k2" in stack.versions:
+        print(f"The installed torch and k2 have a problem: {stack.problem}")
+    plan = make_plan(stack, machine, request, lists)
+    if plan.changes:
+        lines = [*plan.notes, f"In {sys.prefix}, this will:"]
+        print(*lines, *(f"  {line}" for line in describe(plan, stack)), sep="\n", flush=True)
+        if not arguments.yes:
+            _confirm()
+        print("Installing" + "; torch takes some minutes" * ("torch" in plan.changes), flush=True)
+        apply(plan, stack)
+        stack = probe()
+    _conclude(stack)
+
+
+def _address(text: str) -> str:
+    if re.match(r"(https?|file)://", text):
+        return text
+    if Path(text).exists():
+        return Path(text).resolve().as_uri()
+    raise argparse.ArgumentTypeError(f"{text!r} is neither an http(s) address nor a file")
+
+
+def _confirm() -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InputError("nothing was changed: there is no terminal to ask on; pass --yes")
+    print("Go on? [y/N] ", end="", flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("nothing was changed")
+
+
+def _conclude(stack: Stack) -> None:
+    if not (stack.k2_build and stack.numpy_works):
+        raise SetupError(
+            f"torch and k2 still do not work ({stack.problem}); try again in a new environment"
+        )
+    torch, k2 = (f"{name} {stack.versions.get(name, '')}".strip() for name in ("torch", "k2"))
+    build = "the CPU" if stack.k2_build == "cpu" else f"the CPU and CUDA {stack.k2_build}"
+    print(f"{torch} and {k2} work, built for {build}.")
+    if stack.problem:
+        print(f"They fail on this GPU ({stack.problem}); try another --cuda VERSION.")
