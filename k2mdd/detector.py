@@ -197,13 +197,12 @@ class Detector:
         lattices: dict[int, k2.Fsa] = {}
         keep = lattices.__setitem__ if self.on_lattice else None
         evidence = gather_evidence(excerpts, streams, self.grammar, keep)
-        fitted = evidence.frame_kind[evidence.batch.starts] >= 0
         judgement = judge(evidence, self.model.calibration)
         written = WordWriter(excerpts, evidence, judgement, streams, self._explainer).write()
         for index, ((item, _), words) in enumerate(zip(group, written, strict=True)):
             item.fit.add(evidence, index)
             item.words += words
-            item.fitted &= bool(fitted[index])
+            item.fitted &= bool(words)
             if self.on_lattice and index in lattices:
                 self.on_lattice(item.job.result.id, lattices[index])
         return evidence

@@ -11,6 +11,7 @@ from k2mdd.lang import AttributeTable, Language
 
 PHONES = "phones"
 TONE = "tone"
+FINALS = "finals"  # consonants, and the rest of a syllable as one symbol
 SILENCE = "sil"  # label 0 of every stream
 
 
@@ -28,15 +29,16 @@ class Stream:
     @classmethod
     def create(cls, name: str, language: Language, table: AttributeTable) -> "Stream":
         """The stream of phones, of tones, or one of the table's, with flat priors."""
-        symbols = {PHONES: language.phones, TONE: language.tones}.get(name) or tuple(
+        plain = {PHONES: language.phones, TONE: language.tones, FINALS: language.syllable_parts}
+        symbols = plain.get(name) or tuple(
             dict.fromkeys(table.symbol(name, phone) for phone in language.phones)
         )
         return cls(name, (SILENCE, *symbols), language, table, (0.0,) * (len(symbols) + 1))
 
     @functools.cached_property
     def labels(self) -> dict[str, int]:
-        """The label that spells each phone or, in the tone stream, each tone."""
-        if self.name in (PHONES, TONE):
+        """The label that spells each phone, or each tone or final in those streams."""
+        if self.name in (PHONES, TONE, FINALS):
             return {symbol: label for label, symbol in enumerate(self.symbols) if label}
         return {
             phone: self.symbols.index(self.table.symbol(self.name, phone))
@@ -66,7 +68,7 @@ class Stream:
     def _classes(self) -> torch.Tensor:
         members = torch.zeros(len(self.symbols), 2)
         for column, phones in enumerate((self.language.consonants, self.language.vowels)):
-            for sound in self.labels if self.name == TONE else phones:
+            for sound in self.labels if self.name in (TONE, FINALS) else phones:
                 members[self.labels[sound], column] = 1
         return members
 

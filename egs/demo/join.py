@@ -31,8 +31,12 @@ def main(voice: Path, folder: Path) -> None:
             syllables = [read_file(voice / syllable / "5.ogg") for syllable in zhuyin.split()]
             joins = np.cumsum([len(part) for part in (PAUSE, *syllables)]) / SAMPLE_RATE
             samples = np.concatenate([PAUSE, *syllables, PAUSE])
-            soundfile.write(folder / f"{name}.flac", samples * 0.5 / abs(samples).max(), SAMPLE_RATE)
-            table.writerow([name, f"{name}.flac", text, spoken, " ".join(f"{t:.3f}" for t in joins)])
+            soundfile.write(
+                folder / f"{name}.flac", samples * 0.5 / abs(samples).max(), SAMPLE_RATE
+            )
+            table.writerow(
+                [name, f"{name}.flac", text, spoken, " ".join(f"{t:.3f}" for t in joins)]
+            )
 
 
 if __name__ == "__main__":

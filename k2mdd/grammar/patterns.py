@@ -39,7 +39,13 @@ class Alphabet:
             return f"(?<!{self.phone}){letters[::-1]}(?!{self.vowel})"
         return f"(?<!{self.vowel}){letters}(?!{self.phone})"
 
-    def context(self, elements: Sequence[Element], table: AttributeTable, backward: bool) -> str:
+    def context(
+        self,
+        elements: Sequence[Element],
+        table: AttributeTable,
+        backward: bool,
+        on_tones: bool = False,
+    ) -> str:
         """`elements` in the order in which they are met, going outward from the place."""
         close = f"[{_EDGES[: Edge.PHRASE]}]?"  # a tone is a neighbour unless a pause is between
         pattern = ""
@@ -48,7 +54,10 @@ class Alphabet:
             for _, option in concrete(element, table):
                 if option.kind == "edge":
                     edge = f"[{_EDGES[option.edge :]}]"
-                    whole_word = f"(?:(?<={self.tone}){self.phone}*)?"
+                    # Going left from a tone, the edge lies beyond that word's phones.
+                    whole_word = (
+                        f"(?:(?<={self.tone}){self.phone}*)?" if pattern or on_tones else ""
+                    )
                     choices.append(whole_word + edge if backward else f"{self.tone}?{edge}")
                 elif option.kind == "tone":
                     between = f"{self.phone}*{close}" if backward else f"{close}{self.phone}*"
@@ -73,7 +82,7 @@ class RulePattern:
         self._sources = ["|".join(group) for group in by_length.values()]
         right = alphabet.context(change.right, table, backward=False)
         self._finders = [re.compile(f"(?=({source}){right})") for source in self._sources]
-        left = alphabet.context(change.left[::-1], table, backward=True)
+        left = alphabet.context(change.left[::-1], table, True, rewrites.on_tones)
         self._left = re.compile(left) if left else None
 
     def find(self, written: str, backward: str) -> Iterator[tuple[int, Sounds]]:

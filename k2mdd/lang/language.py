@@ -41,6 +41,10 @@ class Language:
         self.finals: dict[str, tuple[str, ...]] = {
             name: tuple(phones.split()) for name, phones in data.get("finals", {}).items()
         }
+        whole = (" ".join(final) for final in self.finals.values())
+        self.syllable_parts = tuple(
+            dict.fromkeys([*self.consonants, *whole, *data.get("agreement", ())])
+        )
         follows = data.get("agreement", {})
         # (consonant, a vowel that ends the word) -> the form the vowel takes there
         self.agreement: dict[tuple[str, str], str] = {
@@ -71,6 +75,10 @@ class Language:
         module = importlib.import_module(f"k2mdd.lang.{self.code}.reader")
         reader: Reader = module.Reader(self, lexicon or {})
         return reader
+
+    def final_of(self, phones: Sequence[str]) -> str:
+        """A syllable less its initial, spelt as in `syllable_parts`."""
+        return " ".join(phones[1:] if phones and phones[0] in self.consonants else phones)
 
     def agreeing(self, phones: Sequence[str]) -> tuple[str, ...]:
         """A word's phones, its last vowel in the form that the consonant before it demands."""

@@ -24,3 +24,7 @@ class Curve:
 class Calibration:
     phones: Curve = Curve()
     tones: Curve = Curve()
+
+    def log_ratio(self, ratio: Array, frames: Array, is_tone: Array) -> Array:
+        tones, phones = self.tones.log_ratio(ratio, frames), self.phones.log_ratio(ratio, frames)
+        return np.where(is_tone, tones, phones)

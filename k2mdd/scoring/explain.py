@@ -39,8 +39,11 @@ class Explainer:
             advice = self.advice.for_substitution(expected, differences)
         result.rule, result.feedback = rule, self._own.get(rule) or advice
 
-    def tone(self, result: ToneResult, rule: str, due: str) -> None:
-        result.rule, result.feedback = rule, self._own.get(rule) or self.advice.for_tone(due)
+    def tone(self, result: ToneResult, rule: str) -> None:
+        result.rule, result.feedback = (
+            rule,
+            self._own.get(rule) or self.advice.for_tone(result.expected),
+        )
 
 
 def add_attribute_evidence(

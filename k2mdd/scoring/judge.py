@@ -21,11 +21,8 @@ class Judgement(NamedTuple):
 def judge(evidence: Evidence, calibration: Calibration) -> Judgement:
     sites, alternatives = evidence.sites, evidence.alternatives
     site, frames = alternatives.site, (sites.end - sites.start)[alternatives.site]
-    log_odds = alternatives.log_odds + np.where(
-        sites.is_tone[site],
-        calibration.tones.log_ratio(alternatives.ratio, frames),
-        calibration.phones.log_ratio(alternatives.ratio, frames),
-    )
+    log_ratio = calibration.log_ratio(alternatives.ratio, frames, sites.is_tone[site])
+    log_odds = alternatives.log_odds + log_ratio
     odds = np.bincount(site, np.exp(log_odds.clip(-_LIMIT, _LIMIT)), len(sites))
     p_error = odds / (1 + odds)
     threshold = np.where(sites.is_tone, calibration.tones.threshold, calibration.phones.threshold)

@@ -51,8 +51,9 @@ class WordWriter:
         self._first = sites.first.tolist()
 
     def write(self) -> list[list[WordResult]]:
-        """The words of each excerpt."""
-        written = [self._excerpt(index) for index in range(len(self._excerpts))]
+        """The words of each excerpt; none where no path fits its frames."""
+        fitted = self._evidence.frame_kind[self._evidence.batch.starts] >= 0
+        written = [self._excerpt(index) if fits else [] for index, fits in enumerate(fitted)]
         add_attribute_evidence(self._errors, self._evidence, self._streams)
         return written
 
@@ -114,7 +115,8 @@ class WordWriter:
         if result.error:
             alternatives, winner = self._evidence.alternatives, self._winner[site]
             result.heard = symbols[alternatives.label[winner]]
-            self._explainer.tone(result, names[alternatives.rule[winner]], expected)
+            result.expected = symbols[self._evidence.sites.expected[site]]  # of the reading used
+            self._explainer.tone(result, names[alternatives.rule[winner]])
         elif due != expected:
             result.rule = names[self._variant_rule[site]] or "other-reading"
         return result

@@ -6,7 +6,7 @@ import numpy as np
 
 from k2mdd.emissions import PHONES, Stream
 from k2mdd.grammar.grammar import CATCH_ALL
-from k2mdd.graphs.units import EMPTY, Array
+from k2mdd.graphs.units import EMPTY, Array, Kind
 from k2mdd.graphs.windows import ABSENT, window_graphs
 from k2mdd.search.evidence import NO_ALTERNATIVES, Alternatives, Evidence, sum_over
 from k2mdd.search.lattice import Lattices
@@ -55,6 +55,11 @@ def _weigh(evidence: Evidence, site: Array, weighed: Array) -> Alternatives:
 
     substitutes = _best(inside, barred | weighed[site, :-1], _SUBSTITUTES, keep_first=True)
     deletion = np.where(weighed[site, -1] | (end == start), ABSENT, EMPTY)[:, None]
+    # A sound that can replace the phone must not also count as added to a squeezed copy of it.
+    erred = np.isin(evidence.frame_kind, (Kind.ERROR, Kind.UNNAMED)).cumsum()
+    tone = sites.tone[sites.word[site]]
+    erred = np.append(0, erred)[sites.end[tone]] > np.append(0, erred)[sites.start[tone]]
+    barred |= weighed[site, :-1] | erred[:, None]
     added_before = _best(early, barred | weighed[site - 1, :-1], 1)
     added_after = _best(late, barred | weighed[site + 1, :-1] | ~is_last[:, None], 1)
     held = held[:, None]
@@ -71,6 +76,9 @@ def _weigh(evidence: Evidence, site: Array, weighed: Array) -> Alternatives:
     graphs = window_graphs(left, first, second, rights)
     posterior = Lattices(graphs, batch.scores, opens, closes, BEAM).posteriors()
     log_mass = np.log(np.maximum(posterior[graphs.choice_arcs], np.exp(-BEAM)))
+    log_mass[graphs.choice_arcs < 0] = -BEAM
+    rivals = np.repeat(log_mass[:, :1], first.shape[1] - 1, axis=1)
+    rivals[:, -2:] = log_mass[:, :-2].max(axis=1, keepdims=True)
     window, choice = np.nonzero((graphs.choice_arcs >= 0)[:, 1:])
     label = np.hstack([substitutes, deletion, added_before, added_after])
     shares = np.array([_ONE_SUBSTITUTE] * _SUBSTITUTES + [_DELETION, _INSERTION, _INSERTION])
@@ -81,7 +89,7 @@ def _weigh(evidence: Evidence, site: Array, weighed: Array) -> Alternatives:
         label=label[window, choice],
         branch=np.full(len(window), -1),
         log_odds=np.log(shares * prior / (1 - prior))[choice],
-        ratio=_ratio(log_mass[window, choice + 1], log_mass[window, 0]),
+        ratio=_ratio(log_mass[window, choice + 1], rivals[window, choice]),
     )
 
 

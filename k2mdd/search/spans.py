@@ -39,6 +39,7 @@ def weigh_tones(evidence: Evidence, stream: Stream) -> Alternatives:
     correct = np.logaddexp.reduce(prior + fit, axis=1) - np.logaddexp.reduce(prior, axis=1)
     best = (prior + fit / np.sqrt(np.maximum(sites.end - sites.start, 1))[site, None]).argmax(1)
     sites.allowed[site], sites.variant_rule[site] = best, rule[np.arange(len(site)), best]
+    sites.expected[site] = ((role == _ALLOWED) & (rule == 0)).argmax(1)
     row, label = np.nonzero(role == _WRONG)
     rule, ratio = rule[row, label].astype(int), fit[row, label] - correct[row]
     return Alternatives(site[row], rule, label, np.full(len(row), -1), log_odds[row, label], ratio)

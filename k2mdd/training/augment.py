@@ -1,5 +1,7 @@
 """Changes of voice, room and microphone, made on features because that is cheap."""
 
+import functools
+
 import numpy as np
 import scipy.signal
 
@@ -9,6 +11,7 @@ from k2mdd.models.features import LOG_PITCH, MELS, SUBSAMPLING, VOICING, mel_cen
 SILENT = -27.0  # a filter bank of digital silence
 _CENTRES = mel_centres()[1:-1]
 _BANDS = np.arange(MELS)
+_COMB_PITCHES = np.geomspace(60, 600, 400)
 _RIPPLES = np.cos(np.pi * np.arange(1, 7)[:, None] * _BANDS / MELS) / np.arange(1, 7)[:, None]
 # White noise as the filter banks see it: their widths, times the pre-emphasis.
 _WHITE = np.log(np.gradient(_CENTRES) * (1.9025 - 1.9 * np.cos(np.pi * _CENTRES / 8000)))
@@ -21,21 +24,62 @@ def stretch(raw: Array, labels: Array, factor: float) -> tuple[Array, Array]:
     return raw[rows], labels[rows[SUBSAMPLING // 2 :: SUBSAMPLING] // SUBSAMPLING]
 
 
-def change_voice(raw: Array, rng: np.random.Generator) -> None:
-    """A longer or shorter vocal tract, and another pitch level and range."""
-    warp = np.exp(rng.uniform(-0.12, 0.16))
+def change_voice(raw: Array, rng: np.random.Generator, new_voices: float) -> None:
+    """A longer or shorter vocal tract, and another pitch range.
+
+    A share of `new_voices` also get another pitch level and its harmonics, since few corpora
+    hold high voices, whose harmonics lie so far apart that they pass for formants.
+    """
+    weight = raw[:, VOICING] ** 4 + 1e-6
+    usual = weight @ raw[:, LOG_PITCH] / weight.sum()
+    contour = (raw[:, LOG_PITCH] - usual) * np.exp(rng.uniform(-0.4, 0.25))
+    is_new = rng.random() < new_voices
+    if is_new:
+        level = rng.uniform(np.log(95 if usual > np.log(180) else 160), np.log(400))
+        log_warp = 0.22 * (level - usual) + rng.uniform(-0.07, 0.09)
+        smoothing = _smoothing(round(np.exp(usual) / 20) * 20)
+        raw[:, :MELS] = np.log(np.exp(raw[:, :MELS] - _WHITE) @ smoothing) + _WHITE
+    else:
+        log_warp = rng.uniform(-0.12, 0.16)
+        level = usual + rng.normal(log_warp, 0.08)
     # The top bands move less: much more, and one speaker's sh would be another's s.
-    position = np.interp(_CENTRES / warp ** (1 - 0.5 * _BANDS / MELS), _CENTRES, _BANDS)
+    moved = _CENTRES / np.exp(log_warp * (1 - 0.5 * (_BANDS / MELS) ** 2))
+    position = np.interp(moved, _CENTRES, _BANDS)
     lower = np.minimum(position.astype(int), MELS - 2)
     share = (position - lower).astype(np.float32)
     raw[:, :MELS] = raw[:, lower] * (1 - share) + raw[:, lower + 1] * share
-    weight = raw[:, VOICING] ** 4 + 1e-6
-    usual = weight @ raw[:, LOG_PITCH] / weight.sum()
-    spread = np.exp(rng.uniform(-0.4, 0.25))
-    raw[:, LOG_PITCH] = (
-        (raw[:, LOG_PITCH] - usual) * spread + usual + rng.normal(np.log(warp), 0.08)
-    )
-    raw[:, VOICING] = np.minimum(raw[:, VOICING] * rng.uniform(0.75, 1.15), 1)
+    raw[:, LOG_PITCH] = contour + level
+    if is_new:
+        row = np.searchsorted(_COMB_PITCHES[:-1], np.exp(raw[:, LOG_PITCH]))
+        periodic = np.clip((raw[:, VOICING, None] - 0.2) * 5, 0, 1) * _periodic_share(rng)
+        raw[:, :MELS] += np.log(periodic * _combs()[row] + 1 - periodic)
+    gain = rng.uniform(0.75, 1.15) + 0.2 * is_new * (level - usual)
+    raw[:, VOICING] = np.minimum(raw[:, VOICING] * gain, 1)
+
+
+def _periodic_share(rng: np.random.Generator) -> Array:
+    """Of each band's power. Breath fills the valleys, the more the higher the band."""
+    breath = 10 ** rng.uniform(-3, -1.7) * np.exp(_CENTRES / rng.uniform(600, 1200))
+    return np.asarray(1 / (1 + breath), dtype=np.float32)
+
+
+@functools.cache
+def _smoothing(pitch: int) -> Array:
+    """Averages filter banks over one harmonic to either side, which leaves the envelope."""
+    centres = np.maximum(_CENTRES, pitch)
+    weights = np.maximum(1 - abs(_CENTRES[:, None] - centres) / max(pitch, 60), 0)
+    return np.asarray(weights / weights.sum(0), dtype=np.float32)
+
+
+@functools.cache
+def _combs() -> Array:
+    """The filter banks of equal harmonics at each of `_COMB_PITCHES`, over those of noise."""
+    hertz, edges = np.arange(0, 8000, 10), mel_centres()
+    mel = np.stack([np.interp(hertz, edges[n : n + 3], [0, 1, 0]) for n in range(MELS)], axis=1)
+    pitch = _COMB_PITCHES[:, None]
+    distance = abs(hertz - np.maximum(np.round(hertz / pitch), 1) * pitch)
+    lobes = np.exp(-((distance / 35) ** 2)) * pitch / (35 * np.sqrt(np.pi))  # the window's width
+    return np.asarray(lobes @ mel / mel.sum(0), dtype=np.float32)
 
 
 def change_room(raw: Array, rng: np.random.Generator) -> None:

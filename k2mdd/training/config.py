@@ -12,13 +12,15 @@ from k2mdd.settings import from_mapping, read_toml
 class LabelConfig:
     realign_every: int = 0  # steps; 0 keeps the first targets
     doubts: str = ""  # a grammar of the mergers that the corpus's speakers may have
-    doubt_above: float = 0.15  # a speaker's rate of one of its rules
+    doubt_margin: float = 0.08  # how far a speaker's rate of a rule may exceed the corpus's
 
 
 @dataclass(frozen=True)
 class AugmentConfig:
     spliced: float = 0.3  # share of examples that are syllables joined at random
-    isolated: float = 0.25  # share that are one syllable
+    isolated: float = 0.35  # share that are one syllable
+    truncated: float = 0.4  # share of those that lose their onset and tail
+    new_voices: float = 0.35  # share of examples that get other harmonics
     perturb: bool = True  # tempo, vocal tract, pitch, channel, noise, reverberation and masks
 
 
@@ -31,6 +33,8 @@ class TrainConfig:
     learning_rate: float = 0.003
     weight_decay: float = 0.05
     attribute_weight: float = 0.1
+    finals_weight: float = 0.5
+    segment_weight: float = 1.0
     acoustic_scale: float = 0.4
     checkpoint_every: int = 200
     seed: int = 0

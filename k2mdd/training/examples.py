@@ -11,7 +11,7 @@ from k2mdd.models.features import FRAME_SHIFT, LOG_PITCH, MELS, SUBSAMPLING, VOI
 from k2mdd.training import augment
 from k2mdd.training.config import AugmentConfig
 from k2mdd.training.store import Clip
-from k2mdd.training.targets import IGNORED, Targets
+from k2mdd.training.targets import COLUMNS, IGNORED, Targets
 
 _ROW_FRAMES = 400
 _LONGEST_STRETCH = 130
@@ -61,7 +61,7 @@ class Examples:
         self._by_speaker = {s: (own, _Urn([weights[n] for n in own])) for s, own in members.items()}
 
     def batch(self, seconds: float, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
-        """Inputs, (rows, 3 * frames, features), and labels, (rows, frames, 2).
+        """Inputs, (rows, 3 * frames, features), and labels, (rows, frames, COLUMNS).
 
         Examples lie end to end with silence between, as utterances do in detection.
         """
@@ -77,11 +77,11 @@ class Examples:
                 augment.mask_bands(frames, rng)
             gap = int(rng.integers(3, 12))
             inputs += [frames, np.zeros((gap * SUBSAMPLING, frames.shape[1]), np.float32)]
-            labels += [own, np.zeros((1, 2), int), np.full((gap - 1, 2), IGNORED)]
+            labels += [own, np.zeros_like(own[:1]), np.full((gap - 1, len(COLUMNS)), IGNORED)]
             size += len(own) + gap
         tape = torch.from_numpy(np.concatenate(inputs)[: total * SUBSAMPLING])
         answers = torch.from_numpy(np.concatenate(labels)[:total])
-        return tape.view(rows, -1, tape.shape[1]), answers.view(rows, -1, 2)
+        return tape.view(rows, -1, tape.shape[1]), answers.view(rows, -1, len(COLUMNS))
 
     def _example(self, rng: np.random.Generator) -> _Example:
         config, draw = self._config, rng.random()
@@ -92,7 +92,7 @@ class Examples:
             raw, labels = self._spliced(rng)
         elif self._syllables and draw < config.spliced + config.isolated:
             raw, labels = self._isolated(rng)
-            tempo = rng.uniform(0.8, 2) if len(labels) < 12 else np.exp(rng.uniform(-0.6, 0.15))
+            tempo = rng.uniform(0.8, 2) if len(labels) < 12 else np.exp(rng.uniform(-0.7, 0.15))
         else:
             index = self._stretches.draw(rng)
             start = rng.integers(max(1, len(self._clips[index][1].labels) - _LONGEST_STRETCH // 2))
@@ -100,7 +100,7 @@ class Examples:
             raw, labels = self._cut(index, start, start + _LONGEST_STRETCH)
         if config.perturb:
             raw, labels = augment.stretch(raw, labels, tempo)
-            augment.change_voice(raw, rng)
+            augment.change_voice(raw, rng, config.new_voices)
             augment.change_room(raw, rng)
         return raw, labels
 
@@ -125,14 +125,28 @@ class Examples:
         raw, labels = self._cut(index, start, end)
         if is_short:
             labels[labels[:, 1] > 0, 1] = IGNORED
-        if len(labels) > 10 and rng.random() < 0.2:  # cut too tight
-            raw, labels = raw[: -2 * SUBSAMPLING], labels[:-2]
+        if rng.random() < self._config.truncated:
+            raw, labels = _cut_tight(raw, labels, rng)
         if rng.random() < 0.3:  # in a pause, which noise may then fill
             pause = rng.integers(1, 6, 2)
             raw = np.pad(raw, (pause * SUBSAMPLING, (0, 0)), constant_values=augment.SILENT)
             raw[raw[:, VOICING] == augment.SILENT, MELS:] = 0, 5
             labels = np.pad(labels, (pause, (0, 0)))
         return raw, labels
+
+
+def _cut_tight(raw: Array, labels: Array, rng: np.random.Generator) -> _Example:
+    """Loses the onset and tail of a syllable. Its last sound must then be told from the rest."""
+    speech = np.flatnonzero(labels[:, 0])
+    if len(speech) < 7:
+        return raw, labels
+    start = speech[0]
+    end = start + int(rng.integers(max(6, len(speech) * 0.45), len(speech) + 1))
+    start += rng.integers(0, 3) * bool((labels[start : start + 4, 0] == labels[start, 0]).all())
+    # Each sound that was cut off keeps one frame, as it will in an alignment.
+    lost = [at for at in range(end, speech[-1] + 1) if labels[at, 0] != labels[at - 1, 0]]
+    labels[end - len(lost) : end] = labels[lost]
+    return raw[start * SUBSAMPLING : end * SUBSAMPLING], labels[start:end]
 
 
 def _noise(rng: np.random.Generator) -> _Example:
@@ -142,4 +156,4 @@ def _noise(rng: np.random.Generator) -> _Example:
     raw[:, :MELS] = augment.noise_banks(len(raw), rng) - 8
     raw[:, VOICING] = rng.uniform(0.05, 0.3, len(raw))
     raw[:, LOG_PITCH] = rng.uniform(4.2, 6.2, len(raw))
-    return raw, np.zeros((frames, 2), int)
+    return raw, np.zeros((frames, len(COLUMNS)), int)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from k2mdd.emissions import PHONES, TONE, Stream
+from k2mdd.emissions import FINALS, PHONES, TONE, Stream
 from k2mdd.grammar import Grammar
 from k2mdd.grammar.plans import WordPlan
 from k2mdd.graphs.units import Array, Kind
@@ -19,6 +19,7 @@ from k2mdd.search.batch import NARROW_BEAM, Batch
 from k2mdd.training.store import Clip
 
 IGNORED = -100
+COLUMNS = PHONES, TONE, FINALS
 _BATCH = 100
 _PSEUDO_SITES = 10  # pulls the rate of a speaker with few words toward the corpus's
 
@@ -27,10 +28,16 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class Targets:
-    labels: Array  # (frames, 2): phone and tone
+    labels: Array  # (frames, COLUMNS)
     words: Array  # (words, 2): first frame and end
     # Each place where a doubted rule applies: its name, the frames, and whether it was heard.
     sites: list[tuple[str, int, int, bool]] = field(default_factory=list)
+
+    def ignore(self, start: int, end: int) -> None:
+        """Takes out the phones in these frames, and the finals that they are part of."""
+        self.labels[start:end, 0] = IGNORED
+        word = self.labels[slice(*self.words[np.searchsorted(self.words[:, 1], start, "right")])]
+        word[np.isin(word[:, 2], self.labels[start:end, 2]), 2] = IGNORED
 
 
 def even_targets(clip: Clip, streams: dict[str, Stream]) -> Targets:
@@ -42,18 +49,18 @@ def even_targets(clip: Clip, streams: dict[str, Stream]) -> Targets:
     tones = streams[TONE].labels if TONE in streams else {}
     sounds = np.array(
         [
-            (streams[PHONES].labels[phone], tones.get(reading.tone or "", IGNORED))
+            (streams[PHONES].labels[phone], tones.get(reading.tone or "", IGNORED), IGNORED)
             for reading in readings
             for phone in reading.phones
         ]
     )
-    labels = np.zeros((len(loudness), 2), dtype=np.int64)
+    labels = np.zeros((len(loudness), len(COLUMNS)), dtype=np.int64)
     labels[speech] = sounds[np.arange(len(speech)) * len(sounds) // len(speech)]
     return Targets(labels, np.zeros((0, 2), dtype=np.int64))
 
 
 def aligned_targets(
-    clips: Sequence[Clip], model: Model, doubts: Grammar, doubt_above: float
+    clips: Sequence[Clip], model: Model, doubts: Grammar, doubt_margin: float
 ) -> list[Targets | None]:
     """None for a clip that is too short for its text."""
     targets = [
@@ -61,7 +68,9 @@ def aligned_targets(
         for first in range(0, len(clips), _BATCH)
         for aligned in _align(clips[first : first + _BATCH], model, doubts)
     ]
-    _ignore_mergers([(c.speaker, t) for c, t in zip(clips, targets, strict=True) if t], doubt_above)
+    _ignore_mergers(
+        [(c.speaker, t) for c, t in zip(clips, targets, strict=True) if t], doubt_margin
+    )
     return targets
 
 
@@ -93,7 +102,9 @@ def _targets(
     streams: dict[str, Stream],
 ) -> Targets:
     stream = streams[PHONES]
-    targets = Targets(np.zeros((len(output[PHONES]), 2), int), np.zeros((len(plans), 2), int))
+    labels = np.zeros((len(output[PHONES]), len(COLUMNS)), int)
+    targets = Targets(labels, np.zeros((len(plans), 2), int))
+    parts = {part: label for label, part in enumerate(stream.language.syllable_parts, 1)}
     tone_scores = output[TONE].cpu().numpy() if TONE in output else None
     by_word: list[list[list[int]]] = [[] for _ in plans]
     for step in steps:
@@ -110,22 +121,25 @@ def _targets(
             targets.labels[start:end, 0] = label
         for index, (branch, _) in enumerate(branches):
             covered = [step for step in own if 2 * branch.start < step[0] < 2 * branch.end]
-            if covered and not branch.accept:
+            if covered and covered[-1][-1] > covered[0][-2] and not branch.accept:
                 heard = covered[0][1] == index
                 targets.sites.append((branch.rule, covered[0][-2], covered[-1][-1], heard))
         start, end = targets.words[number] = own[0][-2], own[-1][-1]
+        phones = labels[start:end, 0]
+        final = parts.get(stream.language.final_of(said), IGNORED)
+        labels[start:end, 2] = np.where(phones <= len(stream.language.consonants), phones, final)
         due, variants = plan.tones_with(said)
         targets.labels[start:end, 1] = IGNORED
         if due and tone_scores is not None and end > start:
-            labels = streams[TONE].labels
+            tones = streams[TONE].labels
             fit = tone_scores[start:end].mean(0) - streams[TONE].log_priors
             choices = [(due, 1.0), *((v.tone, v.odds) for v in variants if v.accept)]
-            tone, _ = max(choices, key=lambda pair: fit[labels[pair[0]]] + np.log(pair[1]))
-            targets.labels[start:end, 1] = labels[tone]
+            tone, _ = max(choices, key=lambda pair: fit[tones[pair[0]]] + np.log(pair[1]))
+            targets.labels[start:end, 1] = tones[tone]
     return targets
 
 
-def _ignore_mergers(aligned: list[tuple[str, Targets]], doubt_above: float) -> None:
+def _ignore_mergers(aligned: list[tuple[str, Targets]], doubt_margin: float) -> None:
     """A speaker who merges two sounds would teach the network to forgive that error."""
     sites: Counter[tuple[str | None, str]] = Counter()
     heard: Counter[tuple[str | None, str]] = Counter()
@@ -137,9 +151,11 @@ def _ignore_mergers(aligned: list[tuple[str, Targets]], doubt_above: float) -> N
     ignored: Counter[str] = Counter()
     for speaker, targets in aligned:
         for rule, start, end, _ in targets.sites:
-            pull = _PSEUDO_SITES * heard[None, rule] / sites[None, rule]
-            if (heard[speaker, rule] + pull) / (sites[speaker, rule] + _PSEUDO_SITES) > doubt_above:
-                targets.labels[start:end, 0] = IGNORED
+            excess = (
+                heard[speaker, rule] - sites[speaker, rule] * heard[None, rule] / sites[None, rule]
+            )
+            if excess / (sites[speaker, rule] + _PSEUDO_SITES) > doubt_margin:
+                targets.ignore(start, end)
                 ignored[rule] += 1
     for rule in sorted(rule for speaker, rule in sites if speaker is None):
         total = sites[None, rule]

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from tensorboardX import SummaryWriter
 
 from k2mdd.corpus.utterance import Utterance
-from k2mdd.emissions import PHONES, TONE, Stream
+from k2mdd.emissions import FINALS, PHONES, TONE, Stream
 from k2mdd.errors import InputError
 from k2mdd.grammar import Grammar, load_grammar
 from k2mdd.lang import load_language
@@ -26,7 +26,7 @@ from k2mdd.training.config import TrainConfig
 from k2mdd.training.examples import Examples
 from k2mdd.training.optimiser import create_optimisers
 from k2mdd.training.store import Clip, corpus_key, load_clips
-from k2mdd.training.targets import IGNORED, aligned_targets, even_targets
+from k2mdd.training.targets import COLUMNS, IGNORED, aligned_targets, even_targets
 
 CHECKPOINT = "checkpoint.safetensors"
 _LOG_EVERY = 50
@@ -82,6 +82,7 @@ class _Trainer(torch.nn.Module):
         language = load_language(config.language)
         table = language.attributes(config.attributes)
         names = [PHONES, *([TONE] if language.tones else []), *table.streams]
+        names += [FINALS] if language.finals and config.finals_weight else []
         self.config, self.device = config, device
         self.rank, self.ranks = 0, 1
         if distributed.is_initialized():
@@ -147,7 +148,7 @@ class _Trainer(torch.nn.Module):
                 clips, [even_targets(c, self.streams) for c in clips], self.config.augment
             )
         doubts = load_grammar(labels.doubts or Grammar(language=language), language)
-        targets = aligned_targets(clips, aligner, doubts, labels.doubt_above)
+        targets = aligned_targets(clips, aligner, doubts, labels.doubt_margin)
         _log.info("aligned %d of %d utterances", sum(map(bool, targets)), len(clips))
         if not any(targets):
             raise InputError("every utterance is too short for its text")
@@ -159,27 +160,38 @@ class _Trainer(torch.nn.Module):
         config = self.config
         rng = np.random.default_rng([config.seed, step, self.rank])
         inputs, labels = examples.batch(config.batch_seconds / self.ranks, rng)
-        phones, tones = labels.to(self.device).flatten(0, 1).unbind(1)
-        targets = {PHONES: phones, TONE: tones}
+        targets = dict(zip(COLUMNS, labels.to(self.device).flatten(0, 1).unbind(1), strict=True))
+        phones = targets[PHONES]
         for name, spelling in self.spellings.items():
             targets[name] = spelling[phones.clamp(min=0)].masked_fill(phones < 0, IGNORED)
-        outputs = network(inputs.to(self.device))
-        losses = {name: F.nll_loss(outputs[name].flatten(0, 1), targets[name]) for name in outputs}
-        weights = (config.attribute_weight if name in self.spellings else 1.0 for name in losses)
-        torch.stack(
-            [w * loss for w, loss in zip(weights, losses.values(), strict=True)]
-        ).sum().backward()
+        outputs = {n: frames.flatten(0, 1) for n, frames in network(inputs.to(self.device)).items()}
+        losses = {name: F.nll_loss(outputs[name], targets[name]) for name in outputs}
+        weights = {PHONES: 1.0, TONE: 1.0, FINALS: config.finals_weight}
+        total = sum(weights.get(name, config.attribute_weight) * losses[name] for name in losses)
+        for name in (name for name in COLUMNS if name in outputs and config.segment_weight):
+            losses[f"whole-{name}"] = _segment_loss(outputs[name], targets[name])
+            total = total + config.segment_weight * weights[name] * losses[f"whole-{name}"]
+        total.backward()  # type: ignore[union-attr]
         # Warm up, hold, and fall to nothing, which does what averaging the weights would.
         rate = min((step + 1) / 40, 1.0, (config.steps - step) / (0.7 * config.steps))
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = config.learning_rate * rate
             optimiser.step()
             optimiser.zero_grad(set_to_none=True)
-        seen = [
-            targets[name][targets[name] >= 0].bincount(None, n) for name, n in self.sizes.items()
-        ]
-        counts = torch.cat(seen)
+        counts = torch.cat([outputs[n].detach()[targets[n] >= 0].exp().sum(0) for n in outputs])
         if self.ranks > 1:
             distributed.all_reduce(counts)
         self.counts.mul_(0.99).add_(counts)
         return losses
+
+
+def _segment_loss(log_probs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy of each sound's mean over its frames.
+
+    Detection compares just these means, and a coda of one frame counts as much as a long vowel.
+    """
+    sounds, segment, frames = labels.unique_consecutive(return_inverse=True, return_counts=True)
+    sums = log_probs.new_zeros(len(sounds), log_probs.shape[1]).index_add(0, segment, log_probs)
+    spoken = sounds > 0
+    loss = F.cross_entropy((sums / frames[:, None])[spoken], sounds[spoken], reduction="sum")
+    return loss / spoken.sum().clamp(min=1)

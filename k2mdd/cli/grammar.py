@@ -1,0 +1,160 @@
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from k2mdd.cli import options
+from k2mdd.cli.table import format_table
+from k2mdd.errors import InputError
+from k2mdd.grammar import load_grammar, save_grammar
+from k2mdd.grammar.files import grammar_to_toml
+from k2mdd.runtime import require_k2
+from k2mdd.workbench import explain
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from k2mdd import Detector
+    from k2mdd.corpus.utterance import Utterance
+    from k2mdd.workbench.fit import Fitted
+
+_SHOWN_REWRITES = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    own = {}
+    for action in (_list, _check, _show, _draw, _audit, _mine, _fit):
+        name, summary = action.__name__.lstrip("_"), action.__doc__
+        own[name] = actions.add_parser(name, help=summary, description=summary)
+        own[name].set_defaults(action=action)
+    own["check"].add_argument("name", nargs="?", metavar="GRAMMAR", help="the same as --grammar")
+    for name in ("show", "draw"):
+        own[name].add_argument("text")
+    for name in ("check", "show", "draw"):
+        own[name].add_argument("--grammar", default="default", help="a shipped name or a TOML file")
+    own["draw"].add_argument("--stream", default="phones", help="or tone, manner, place-height...")
+    own["draw"].add_argument("--miscues", action="store_true", help="draw the miscue branches too")
+    for name in ("audit", "mine", "fit"):
+        own[name].add_argument("corpus", type=Path, help="any input of `detect`")
+        options.add_detector_options(own[name], grammar=name != "mine")
+    for name, what in (("draw", "a .svg or .dot"), ("mine", "a .toml"), ("fit", "a .toml")):
+        own[name].add_argument("-o", "--output", type=Path, help=f"{what} file (default: print)")
+        options.add_overwrite_option(own[name])
+    options.add_planting_options(own["audit"])
+    own["mine"].add_argument("--least-errors", type=float, default=5, help="for a rule (5)")
+    own["mine"].add_argument("--least-rate", type=float, default=0.05, help="for a rule (0.05)")
+    own["fit"].add_argument("--labels", type=Path, help="a table of what was spoken")
+    own["fit"].add_argument(
+        "--per-speaker", action="store_true", help="write a grammar for each into the folder -o"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if hasattr(arguments, "output"):
+        options.refuse_existing(arguments.output, arguments.overwrite)
+    arguments.action(arguments)
+
+
+def _list(arguments: argparse.Namespace) -> None:
+    """The shipped grammars."""
+    print(format_table(list(explain.list_grammars().items())))
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    """Check a grammar, and show what each rule stands for."""
+    summaries = explain.check(load_grammar(arguments.name or arguments.grammar))
+    rows: list[tuple[object, ...]] = [("rule", "prior", "stands for")]
+    for name, prior, accept, rewrites, left_alone in summaries:
+        shown = ", ".join(rewrites[:_SHOWN_REWRITES])
+        if len(rewrites) > _SHOWN_REWRITES:
+            shown += f" and {len(rewrites) - _SHOWN_REWRITES} more"
+        if left_alone:
+            shown += f" (no partner for {', '.join(dict.fromkeys(left_alone))})"
+        rows.append((name, prior, "accepts " * accept + shown))
+    print(format_table(rows))
+
+
+def _show(arguments: argparse.Namespace) -> None:
+    """Which rules fire where in a sentence."""
+    rows: list[tuple[object, ...]] = [("", "", "expected", "may be", "rule", "prior", "")]
+    for firing in explain.show(load_grammar(arguments.grammar), arguments.text):
+        verdict = "accepted" if firing.accept else "error"
+        rows.append((firing.word + 1, *firing[1:5], f"{firing.prior:.2g}", verdict))
+    print(format_table(rows) if rows[1:] else "no rule applies")
+
+
+def _draw(arguments: argparse.Namespace) -> None:
+    """Draw a sentence's graph."""
+    require_k2()
+    from k2mdd.workbench.draw import draw
+
+    suffix = arguments.output.suffix.lower() if arguments.output else ".dot"
+    if suffix not in (".svg", ".dot", ".gv"):
+        raise InputError(f"{arguments.output} must end in .svg or .dot")
+    grammar = load_grammar(arguments.grammar)
+    picture = draw(grammar, arguments.text, arguments.stream, arguments.miscues, suffix == ".svg")
+    _write(picture, arguments.output)
+
+
+def _audit(arguments: argparse.Namespace) -> None:
+    """Measure each rule on correctly read speech, with planted errors."""
+    detector, corpus = _open(arguments)
+    from k2mdd.workbench.audit import audit
+
+    audits = audit(detector, corpus, **options.planting_settings(arguments))
+    header = "rule", "sites", "false alarms", "trials", "recall", "named", "control alarms", "EER"
+    print(format_table([header, *(tuple(vars(row).values()) for row in audits)]))
+    print("Rates are percentages. A rule has no trials if the corpus has no token of its error.")
+
+
+def _mine(arguments: argparse.Namespace) -> None:
+    """Write a corpus's systematic errors as a grammar."""
+    detector, corpus = _open(arguments)
+    from k2mdd.workbench.mine import mine
+
+    grammar, findings = mine(detector, corpus, arguments.least_errors, arguments.least_rate)
+    notes = {f.rule.name: f"about {f.errors:.0f} errors at {f.sites} sites" for f in findings}
+    _write(grammar_to_toml(grammar, notes), arguments.output)
+    rows = [(f.rule.name, f.rule.change, notes[f.rule.name]) for f in findings]
+    if arguments.output or not rows:
+        print(format_table(rows) or "no systematic error was found", file=sys.stderr)
+
+
+def _fit(arguments: argparse.Namespace) -> None:
+    """Learn the priors of a grammar's rules from a corpus."""
+    if arguments.per_speaker and not arguments.output:
+        raise InputError("--per-speaker needs -o FOLDER")
+    detector, corpus = _open(arguments)
+    from k2mdd.corpus.filenames import safe_filename
+    from k2mdd.evaluation.reference import read_reference
+    from k2mdd.workbench.fit import fit, fit_per_speaker
+
+    reference = arguments.labels and read_reference(arguments.labels, detector.grammar)
+    if not arguments.per_speaker:
+        fitted = fit(detector, corpus, reference)
+        _write(grammar_to_toml(fitted.grammar, _site_notes(fitted)), arguments.output)
+        return
+    speakers = fit_per_speaker(detector, corpus, reference)
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    for speaker, fitted in speakers.items():
+        path = arguments.output / f"{safe_filename(speaker or 'unknown')}.toml"
+        save_grammar(fitted.grammar, path, _site_notes(fitted))
+
+
+def _site_notes(fitted: "Fitted") -> dict[str, str]:
+    return {name: f"fitted on {count} sites" for name, count in fitted.sites.items()}
+
+
+def _open(arguments: argparse.Namespace) -> "tuple[Detector, Iterator[Utterance]]":
+    from k2mdd import Detector
+    from k2mdd.corpus.inputs import read_corpus
+
+    return Detector(**options.detector_settings(arguments)), read_corpus(arguments.corpus)
+
+
+def _write(text: str, path: Path | None) -> None:
+    if path:
+        path.write_text(text, encoding="utf-8")
+    else:
+        print(text, end="")

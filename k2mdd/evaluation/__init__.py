@@ -1,0 +1,1 @@
+"""Scores results against what was really spoken."""

@@ -1,0 +1,1 @@
+"""Tools for writing error grammars. Each `k2mdd grammar` command is a function here."""

@@ -1,0 +1,127 @@
+"""Refits `p_error`, and sets the decision, for a model and a grammar."""
+
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+
+from k2mdd.corpus.utterance import Utterance
+from k2mdd.detector import Detector, Job
+from k2mdd.errors import InputError
+from k2mdd.evaluation.reference import CORRECT, UNKNOWN, Reference, Truth
+from k2mdd.graphs.units import Array
+from k2mdd.models.model import Model
+from k2mdd.scoring.calibration import Calibration, Curve
+from k2mdd.workbench.observations import Observations, observe
+from k2mdd.workbench.takes import read_takes, sample
+from k2mdd.workbench.trials import Method, plant
+
+_UNLABELLED, _CORRECT, _WRONG = -1, 0, 1
+_LEAST_ERRORS = 20
+
+
+class Calibrated(NamedTuple):
+    model: Model
+    # For "phones" and "tones": correct syllables, wrong ones, and whether that sufficed to refit.
+    counts: dict[str, tuple[int, int, bool]]
+
+
+def calibrate(
+    detector: Detector,
+    utterances: Iterable[Utterance],
+    reference: Reference | None = None,
+    false_alarms: float = 2.5,
+    error_rate: float = 5.0,
+    method: Method = "splice",
+    trials: int = 100,
+    limit: int = 1000,
+    seed: int = 0,
+) -> Calibrated:
+    """The detector's model with a new calibration.
+
+    The decision flags `false_alarms` percent of correct syllables. With no `reference` the
+    speech must be correct: errors are planted as in an audit, and weighted to make up
+    `error_rate` percent of the syllables.
+    """
+    if not (0 < false_alarms < 100 and 0 < error_rate < 100):
+        raise InputError("the false-alarm rate and the error rate are percentages above 0")
+    if reference is not None:
+        seen = observe(detector, detector.encode(u for u in utterances if u.id in reference))
+        labels = np.array([_labels(reference[w.utterance], w.number) for w in seen.words])
+    else:
+        seen, labels = _planted(detector, utterances, method, trials, limit, random.Random(seed))
+    curves, counts = {}, {}
+    for name, is_tone in (("phones", False), ("tones", True)):
+        own = labels[:, int(is_tone)]
+        correct, wrong = int((own == _CORRECT).sum()), int((own == _WRONG).sum())
+        counts[name] = correct, wrong, min(correct, wrong) >= _LEAST_ERRORS
+        curves[name] = getattr(detector.model.calibration, name)
+        rows = np.flatnonzero((seen.is_tone == is_tone) & (own[seen.word] != _UNLABELLED))
+        if counts[name][2]:
+            weight = (
+                1 if reference is not None else correct / wrong * error_rate / (100 - error_rate)
+            )
+            curves[name] = _fit_curve(seen, rows, own, weight)
+        if correct and len(rows):
+            p_error = _p_error(curves[name], seen, rows)[own == _CORRECT]
+            threshold = float(np.quantile(p_error, 1 - false_alarms / 100))
+            curves[name] = replace(curves[name], threshold=threshold)
+    return Calibrated(replace(detector.model, calibration=Calibration(**curves)), counts)
+
+
+def _labels(truths: list[Truth], number: int) -> list[int]:
+    kinds = truths[number][1:] if number < len(truths) else (UNKNOWN, UNKNOWN)
+    return [{CORRECT: _CORRECT, UNKNOWN: _UNLABELLED}.get(kind, _WRONG) for kind in kinds]
+
+
+def _planted(
+    detector: Detector,
+    utterances: Iterable[Utterance],
+    method: Method,
+    trials: int,
+    limit: int,
+    rng: random.Random,
+) -> tuple[Observations, Array]:
+    takes = read_takes(detector, sample(utterances, limit, rng))
+    planted: dict[str, tuple[int, bool]] = {}
+
+    def batches() -> Iterator[list[Job]]:
+        for first in range(0, len(takes), 32):
+            yield [Job(t.result, t.prompt, t.emissions) for t in takes[first : first + 32]]
+        for batch in plant(detector, takes, method, trials, rng):
+            planted.update({t.job.result.id: (t.word, t.on_tone) for t in batch if t.wrong})
+            yield [trial.job for trial in batch if trial.wrong]
+
+    seen = observe(detector, batches())
+    labels = np.full((len(seen.words), 2), _UNLABELLED)
+    for row, word in zip(labels, seen.words, strict=True):
+        if word.utterance not in planted:
+            row[:] = _CORRECT
+        elif planted[word.utterance][0] == word.number:
+            row[int(planted[word.utterance][1])] = _WRONG
+    return seen, labels
+
+
+def _p_error(curve: Curve, seen: Observations, rows: Array) -> Array:
+    """Of each word: that of its worst site."""
+    log_odds = seen.log_odds[rows] + curve.log_ratio(seen.ratio[rows], seen.frames[rows])
+    odds = np.bincount(seen.site[rows], np.exp(log_odds.clip(-30, 30)))[seen.site[rows]]
+    worst = np.zeros(len(seen.words))
+    np.maximum.at(worst, seen.word[rows], odds)
+    return worst / (1 + worst)
+
+
+def _fit_curve(seen: Observations, rows: Array, labels: Array, wrong_weight: float) -> Curve:
+    def loss(values: Array) -> float:
+        p = _p_error(Curve(*values), seen, rows).clip(1e-6, 1 - 1e-6)
+        return float(
+            -np.log(1 - p[labels == _CORRECT]).sum()
+            - wrong_weight * np.log(p[labels == _WRONG]).sum()
+        )
+
+    bounds = [(0.05, 20), (0, 1), (-8, 8)]
+    best = scipy.optimize.minimize(loss, [1.0, 0.5, 0.0], method="L-BFGS-B", bounds=bounds)
+    return Curve(*best.x.round(4).tolist())

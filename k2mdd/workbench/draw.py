@@ -1,0 +1,37 @@
+"""A prompt's graph as a picture, with one arc for each sound."""
+
+import graphviz
+
+from k2mdd.emissions import PHONES
+from k2mdd.errors import InputError
+from k2mdd.grammar import Grammar
+from k2mdd.graphs.compile import unit_graph
+from k2mdd.graphs.units import EMPTY
+
+
+def draw(
+    grammar: Grammar, text: str, stream: str = PHONES, miscues: bool = False, svg: bool = False
+) -> str:
+    """The graph in DOT or, with Graphviz installed, as SVG."""
+    units, spelt = unit_graph(grammar, text, stream, miscues)
+    matcher = grammar.matcher
+    picture = graphviz.Digraph(
+        graph_attr={"rankdir": "LR", "label": graphviz.escape(text), "ranksep": "0.2"},
+        node_attr={"shape": "point"},
+        edge_attr={"fontname": "sans-serif", "fontsize": "11"},
+    )
+    for arc in range(1, len(units.label) - 1):
+        label, rule = units.label[arc], units.rule[arc]
+        caption = "ε" if label == EMPTY else spelt.graph_symbols[label]
+        colour = "black" if label > 0 else "gray60"
+        if rule:
+            caption += "\\n" + graphviz.escape(matcher.rule_names[rule])
+            colour = "darkgreen" if matcher.accepts[rule] else "firebrick"
+        ends = str(units.source[arc]), str(units.target[arc])
+        picture.edge(*ends, graphviz.nohtml(caption), color=colour, fontcolor=colour)
+    if not svg:
+        return str(picture.source)
+    try:
+        return str(picture.pipe("svg", encoding="utf-8"))
+    except graphviz.ExecutableNotFound:
+        raise InputError("SVG needs Graphviz's `dot`; install it, or write a .dot file") from None

@@ -1,0 +1,104 @@
+"""The evidence for every alternative across a corpus, kept so that it can be weighed again."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from k2mdd.detector import Detector, Job
+from k2mdd.errors import InputError
+from k2mdd.grammar.plans import WordPlan
+from k2mdd.graphs.units import Array
+from k2mdd.result import Result
+from k2mdd.scoring.calibration import Calibration
+from k2mdd.search.evidence import Evidence
+
+
+@dataclass(frozen=True, slots=True)
+class SpokenWord:
+    utterance: str
+    speaker: str
+    number: int  # in the utterance
+    plan: WordPlan
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Parallel arrays over alternatives, but for `words`."""
+
+    words: list[SpokenWord]
+    word: Array
+    site: Array  # numbered from 0 with no gaps
+    slot: Array
+    is_tone: Array
+    frames: Array
+    rule: Array
+    label: Array
+    log_odds: Array
+    ratio: Array
+
+    def likelihoods(self, calibration: Calibration) -> Array:
+        """Calibrated likelihood ratios."""
+        return np.exp(calibration.log_ratio(self.ratio, self.frames, self.is_tone).clip(-30, 30))
+
+
+def observe(detector: Detector, batches: Iterable[list[Job]]) -> Observations:
+    """Only utterances whose status is "ok" count."""
+    words: list[SpokenWord] = []
+    parts: list[list[Array]] = []
+    seen: Counter[str] = Counter()  # words in an utterance's earlier excerpts
+
+    def collect(evidence: Evidence, results: list[Result]) -> None:
+        sites, alternatives = evidence.sites, evidence.alternatives
+        index = np.full(len(sites.plans), -1)
+        for result, first, plans in zip(
+            results, sites.first_word, evidence.batch.plans, strict=True
+        ):
+            for number, plan in enumerate(plans if result.status == "ok" else ()):
+                if sites.spoken[first + number]:
+                    index[first + number] = len(words)
+                    place = seen[result.id] + number
+                    words.append(SpokenWord(result.id, result.speaker or "", place, plan))
+            seen[result.id] += len(plans)
+        site = alternatives.site
+        word = sites.word[site]
+        columns = (
+            *(index[word], site - sites.first[word], sites.is_tone[site]),
+            *((sites.end - sites.start)[site], alternatives.rule, alternatives.label),
+            *(alternatives.log_odds, alternatives.ratio),
+        )
+        parts.append([column[index[word] >= 0] for column in columns])
+
+    causes: Counter[str] = Counter()
+    for jobs in batches:
+        seen.clear()
+        causes.update(str(result.message) for result in detector.finish(jobs, collect))
+    if not words:
+        raise nothing_usable(causes)
+    word, slot, *rest = map(np.concatenate, zip(*parts, strict=True))
+    site = np.unique(word * (slot.max(initial=0) + 1) + slot, return_inverse=True)[1]
+    return Observations(words, word, site, slot, *rest)
+
+
+def nothing_usable(causes: Counter[str]) -> InputError:
+    cause = causes.most_common(1)[0][0] if causes else "it is empty"
+    return InputError(f"no utterance of the corpus can be used: {cause}")
+
+
+def estimate_rates(
+    site: Array, group: Array, weight: Array, chances: Array, start: Array, pull: float
+) -> tuple[Array, Array]:
+    """By expectation maximisation, how often each group of alternatives is what was said.
+
+    `weight` is each alternative's likelihood ratio times its share of its group at its site.
+    A group has `chances` sites, and `pull` imaginary ones at its `start` rate.
+    Returns each group's rate and each alternative's posterior.
+    """
+    rates = start
+    for _ in range(60):
+        odds = (rates / (1 - rates))[group] * weight
+        posterior = odds / (1 + np.bincount(site, odds)[site])
+        counts = np.bincount(group, posterior, len(start))
+        rates = ((counts + pull * start) / (chances + pull)).clip(1e-4, 0.98)
+    return rates, posterior

@@ -1,0 +1,148 @@
+"""Slow, plain versions of what the product does with regular expressions and k2."""
+
+import itertools
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from k2mdd import Grammar, Rule
+from k2mdd.grammar.grammar import NO_MISCUES
+
+SYLLABLES = {
+    "ma1": ("m", "a"),
+    "an1": ("a", "nn"),
+    "fan1": ("f", "a", "nn"),
+    "nu1": ("n", "u"),
+    "a1": ("a",),
+    "lu1": ("l", "u"),
+}
+PHONES = ["m", "a", "nn", "f", "n", "u", "l", "h"]
+
+
+@dataclass(frozen=True)
+class PlainRule:
+    name: str
+    source: tuple
+    target: tuple
+    left: tuple
+    right: tuple
+    prior: float
+    accept: bool
+
+    def as_rule(self):
+        sides = (" ".join(side) for side in (self.source, self.target, self.left, self.right))
+        source, target, left, right = sides
+        change = f"{source or 0} -> {target or 0} / {left} _ {right}"
+        return Rule(self.name, change, self.prior, self.accept)
+
+
+def random_case(rng, most_words=3):
+    """A prompt, and rules cut out of it so that they apply somewhere."""
+    words = rng.choices(list(SYLLABLES), k=rng.randint(1, most_words))
+    symbols, places = _flatten(words)
+    rules = []
+    for number in range(rng.randint(1, 4)):
+        word, start = rng.choice(list(places))
+        size = rng.randint(0, min(2, len(SYLLABLES[words[word]]) - start))
+        at = places[word, start]
+        source = tuple(symbols[at : at + size])
+        target = tuple(rng.choices(PHONES, k=rng.randint(0, 2)))
+        left = tuple(symbols[max(0, at - rng.randint(0, 2)) : at])
+        right = tuple(symbols[at + size : at + size + rng.randint(0, 2)])
+        if target != source:
+            prior, accept = rng.uniform(0.05, 0.6), rng.random() < 0.2
+            rules.append(PlainRule(f"r{number}", source, target, left, right, prior, accept))
+    grammar = Grammar([r.as_rule() for r in rules], miscues=NO_MISCUES, standard_variants=False)
+    return words, rules, grammar
+
+
+def _flatten(words):
+    symbols, places = ["#"], {}
+    for number, word in enumerate(words):
+        for position in range(len(SYLLABLES[word]) + 1):
+            places[number, position] = len(symbols) + position
+        symbols += [*SYLLABLES[word], "#"]
+    return symbols, places
+
+
+def _choices(words, rules, number):
+    """The (start, end, output, rule) that may apply in a word, cut down to what changes."""
+    symbols, places = _flatten(words)
+    old, found = SYLLABLES[words[number]], {}
+    for rule in sorted(rules, key=lambda rule: not rule.accept):
+        for start in range(len(old) + 1 - len(rule.source)):
+            first = places[number, start] - len(rule.left)
+            wanted = [*rule.left, *rule.source, *rule.right]
+            if first >= 0 and symbols[first : first + len(wanted)] == wanted:
+                found.setdefault(old[:start] + rule.target + old[start + len(rule.source) :], rule)
+    choices = []
+    for new, rule in found.items():
+        start, end, output = 0, len(old), list(new)
+        while output and start < end and output[0] == old[start]:
+            start, output = start + 1, output[1:]
+        while output and start < end and output[-1] == old[end - 1]:
+            end, output = end - 1, output[:-1]
+        choices.append((start, end, tuple(output), rule))
+    return choices
+
+
+def _word_derivations(old, choices, at=0, may_insert=True):
+    """(steps, probability, rules used). A step is a phone, or None where a deletion begins."""
+    inserts = [c for c in choices if c[0] == c[1] == at] if may_insert else []
+    if inserts:
+        options = [(at, at, (), None), *inserts]
+    elif at == len(old):
+        yield (), 1.0, ()
+        return
+    else:
+        options = [(at, at + 1, old[at : at + 1], None), *(c for c in choices if c[0] == at < c[1])]
+    odds = [rule.prior / (1 - rule.prior) if rule else 1 for *_, rule in options]
+    for (start, end, output, rule), weight in zip(options, odds, strict=True):
+        own = output + (None,) * (len(output) < end - start)
+        for steps, chance, used in _word_derivations(old, choices, end, not inserts):
+            yield own + steps, chance * weight / sum(odds), (rule.name, *used) if rule else used
+
+
+def derivations(words, rules):
+    """Every (phones and pauses, probability, rules used) of a prompt."""
+    pause = [((), 0.5, ()), (("sil",), 0.5, ())]
+    parts = [pause]
+    for number, word in enumerate(words):
+        parts += [list(_word_derivations(SYLLABLES[word], _choices(words, rules, number))), pause]
+    for picks in itertools.product(*parts):
+        steps, chances, used = zip(*picks, strict=True)
+        steps = sum(steps, ())
+        deletions = (len(list(run)) for step, run in itertools.groupby(steps) if step is None)
+        if max(deletions, default=0) <= 3:
+            yield tuple(filter(None, steps)), math.prod(chances), sum(used, ())
+
+
+def alignments(labels, scores):
+    """(total score, frame labels) for every way to give each label one frame or more."""
+    frames = len(scores)
+    for cuts in itertools.combinations(range(1, frames), len(labels) - 1) if labels else ():
+        path = np.repeat(labels, np.diff([0, *cuts, frames]))
+        yield scores[np.arange(frames), path].sum(), path
+
+
+def accepted_strings(fsa):
+    """The total weight of each string of sounds in a compiled graph, a pause included."""
+    leaving = defaultdict(list)
+    for (source, target, label), score in zip(
+        fsa.arcs.values()[:, :3].tolist(), fsa.scores.tolist(), strict=True
+    ):
+        if source != target:
+            leaving[source].append((target, label, score))
+    strings = defaultdict(float)
+
+    def walk(state, sounds, weight):
+        for target, label, score in leaving[state]:
+            if label == -1:
+                strings[sounds] += math.exp(weight + score)
+            else:
+                walk(target, (*sounds, fsa.labels_sym[label]), weight + score)
+
+    walk(0, (), 0.0)
+    return dict(strings)

@@ -1,0 +1,173 @@
+"""From hand-written emissions to results, so that each test knows what was said."""
+
+import pytest
+
+from k2mdd import Detector, Grammar, InputError, Rule
+from k2mdd.grammar.grammar import NO_MISCUES
+from tests.synthetic import errors, hear, job, speak
+
+SENTENCE = "我们今天学习中文"
+SPOKEN = "wo3 men5 jin1 tian1 xue2 xi2 zhong1 wen2"
+
+
+def with_rules(detector, *rules, **options):
+    return Detector(detector.model, Grammar(rules, **options))
+
+
+def test_one_wrong_initial_is_one_error_with_its_explanation(device):
+    result = hear(Detector(device=device), "这是老师", "zhe4 shi4 lao3 si1")
+    assert errors(result) == [("师", "sh", "s", "insufficient-retroflex")]
+    word = result.words[3]
+    initial, vowel = word.phones
+    assert (word.expected, word.heard, vowel.heard) == ("shi1", "si1", "ii")
+    assert initial.attributes == {"place": {"expected": "retroflex", "heard": "dental"}}
+    assert initial.attribute_evidence["place"] > 0.9
+    assert initial.feedback == "Curl the tongue tip up and back, behind the ridge."
+    assert (word.start, initial.end, word.end) == pytest.approx((1.02, 1.14, 1.26))
+    assert initial.gop < -3 < result.words[0].phones[0].gop == 0
+    assert word.score < 20 < 90 < result.words[0].score
+
+
+@pytest.mark.parametrize(
+    ("text", "spoken", "expected"),
+    [
+        ("ma1", "ma4", [("ma1", "1", "4", "first-tone")]),
+        ("ma5", "ma4", [("ma5", "5", "4", "catch-all")]),
+        ("ma1", "ka1", [("ma1", "m", "k", "catch-all")]),
+        ("ma1", "mu1", [("ma1", "a", "u", "catch-all")]),
+        ("shi1", "xi1", [("shi1", "sh", "x", "catch-all")]),
+        ("ban1", "bang1", [("ban1", "nn", "ng", "n-as-ng")]),
+        ("ban1", "ba1", [("ban1", "nn", None, "dropped-coda")]),
+        ("duan1", "dan1", [("duan1", "u", None, "catch-all")]),
+        ("an1", "han1", [("an1", None, "h", "catch-all")]),
+        ("ba1", "ban1", [("ba1", None, "nn", "catch-all")]),
+    ],
+)
+def test_an_error_in_a_single_syllable_is_found_and_named(detector, text, spoken, expected):
+    result = hear(detector, text, spoken)
+    assert (result.status, errors(result), result.words[0].heard) == ("ok", expected, spoken)
+
+
+@pytest.mark.parametrize(
+    ("text", "spoken"),
+    [
+        ("你好", "ni2 hao3"),
+        ("ni3 hao3", "ni2 hao3"),
+        ("一个", "yi2 ge5"),
+        ("yi1 tian1", "yi4 tian1"),
+        ("不是", "bu2 shi4"),
+        ("东西", "dong1 xi5"),
+        ("他长", "ta1 zhang3"),
+        ("谁", "shui2"),
+        ("一点儿", "yi4 dia3 er3"),
+        ("一亿", "yi2 yi4"),
+        ("2024年", "liang3 qian1 ling2 er4 shi2 si4 nian2"),
+        ("第1和110", "di4 yi1 he2 yao1 yao1 ling2"),
+    ],
+)
+def test_valid_variants_are_no_errors(detector, text, spoken):
+    result = hear(detector, text, spoken)
+    assert errors(result) == []
+    assert " ".join(word.heard for word in result.words) == spoken
+
+
+def test_a_second_reading_brings_its_own_tone(detector):
+    assert [error[:3] for error in errors(hear(detector, "长", "zhang2"))] == [("长", "3", "2")]
+
+
+def test_pinyin_overrides_a_polyphone(detector):
+    assert hear(detector, "chang2", "zhang3").words[0].error
+
+
+def test_a_users_rule_is_reported_under_its_name_with_its_feedback(detector):
+    rule = Rule("fa-as-hua", "f -> h u / _ a", feedback={"en": "Bite.", "zh": "咬唇。"})
+    result = hear(with_rules(detector, rule), "发", "hua1")
+    assert errors(result) == [("发", "f", "h", "fa-as-hua"), ("发", None, "u", "fa-as-hua")]
+    assert (result.words[0].heard, result.words[0].phones[0].feedback) == ("hua1", "Bite.")
+    for language, text in (("zh", "咬唇。"), ("ja", "上の歯を下唇に軽く当ててください。")):
+        other = Detector(detector.model, Grammar([rule]), feedback=language)
+        assert hear(other, "发", "hua1").words[0].phones[0].feedback == text
+
+
+def test_an_accepting_rule_silences_the_catch_all(detector):
+    result = hear(with_rules(detector, Rule("fine", "sh -> s", accept=True)), "师", "si1")
+    assert (errors(result), result.words[0].heard) == ([], "si1")
+    assert result.words[0].phones[0].rule == "fine"
+
+
+def test_without_the_catch_all_only_named_errors_are_found(detector):
+    assert errors(hear(with_rules(detector, catch_all=0), "ma1", "ka4")) == []
+
+
+def test_a_distortion_is_judged_on_its_attribute_stream_alone(detector):
+    own = with_rules(detector, Rule("too-far-back", "a -> [back] / _ nn", 0.2))
+    plain, distorted = job(own, "ban1", "ban1"), job(own, "ban1", "ban1")
+    distorted.emissions.streams["place-backness"] = speak(own, "ben1").streams["place-backness"]
+    plain, distorted = own.finish([plain, distorted])
+    assert (errors(plain), errors(distorted)) == ([], [("ban1", "a", "a", "too-far-back")])
+    assert distorted.words[0].phones[1].attributes["backness"]["heard"] == "back"
+
+
+def test_a_distortion_that_the_model_cannot_judge_is_refused(detector):
+    with pytest.raises(InputError, match="rule 'odd'.*cannot judge"):
+        with_rules(detector, Rule("odd", "p -> [nasal]"))
+
+
+@pytest.mark.parametrize(
+    ("spoken", "rule", "missing"),
+    [
+        ("wo3 men5 tian1 xue2 xi2 zhong1 wen2", "omitted-word", "今"),
+        ("wo3 men5 xue2 xi2 zhong1 wen2", "omitted-word", "今天"),
+        ("wo3 men5 jin1 tian1", "stopped-early", "学习中文"),
+    ],
+)
+def test_words_that_were_not_read_keep_their_phones(detector, spoken, rule, missing):
+    result = hear(detector, SENTENCE, spoken)
+    assert "".join(word.text for word in result.words if word.error) == missing
+    for word in (word for word in result.words if word.error):
+        assert word.heard is None
+        for part in (*word.phones, word.tone):
+            assert (part.heard, part.rule) == (None, rule)
+            assert part.p_error > 0.5
+
+
+@pytest.mark.parametrize(
+    ("extra", "rule", "heard"),
+    [("xue2 .", "repeated-word", ["x", "v", "e"]), ("ka3 .", "inserted-word", ["k", "a"])],
+)
+def test_extra_speech_goes_with_the_next_word(detector, extra, rule, heard):
+    result = hear(detector, SENTENCE, SPOKEN.replace("xue2", f"{extra} xue2"))
+    assert errors(result) == [("学", None, phone, rule) for phone in heard]
+    assert result.words[4].heard == "xue2"
+
+
+def test_unreadable_text_is_reported_and_passed_over(detector):
+    result = hear(detector, "我用iPhone学习", "wo3 yong4 ai4 feng4 xue2 xi2")
+    assert (errors(result), result.words[2].expected, result.words[2].score) == ([], None, None)
+    assert result.words[2].end - result.words[2].start > 0.3
+    assert "iPhone" in result.message
+
+
+def test_toneless_pinyin_gets_no_verdict_on_tones(detector):
+    result = hear(detector, "nihao", "ni4 hao1")
+    assert (errors(result), result.words[0].tone) == ([], None)
+
+
+@pytest.mark.parametrize("text", [SENTENCE, "好"])
+def test_another_text_and_silence_get_no_score(detector, text):
+    other = hear(detector, text, "ta1 qu4 bei3 fang1 kan4 peng2 you5 le5")
+    assert (other.status, other.score, other.words) == ("off-script", None, [])
+    assert hear(detector, text, ". .").status == "no-speech"
+
+
+def test_audio_too_short_for_a_grammar_without_miscues_fails_alone(detector):
+    strict = with_rules(detector, miscues=NO_MISCUES)
+    short, fine = strict.finish([job(strict, SENTENCE * 3, "wo3"), job(strict, "我", "wo3")])
+    assert (short.status, fine.status) == ("failed", "ok")
+    assert "too short" in short.message
+
+
+def test_nan_emissions_fail_alone(detector):
+    bad, fine = job(detector, "我", "wo3"), job(detector, "我", "wo3")
+    bad.emissions.streams["phones"][3, 3] = float("nan")
+    assert [result.status for result in detector.finish([bad, fine])] == ["failed", "ok"]
