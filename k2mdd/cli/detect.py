@@ -1,0 +1,86 @@
+"""`k2mdd detect`: one file or a corpus, to tables or a results file."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from k2mdd.cli.options import add_detector_options, add_overwrite_option, detector_settings
+from k2mdd.cli.progress import progress_display, summarise
+from k2mdd.cli.table import format_result
+from k2mdd.result import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input",
+        type=Path,
+        help="an audio file, table, lhotse manifest, Kaldi directory or folder of audio",
+    )
+    parser.add_argument("--text", help="the prompt, if the input is one audio file")
+    parser.add_argument("-o", "--output", type=Path, help="a results file to write or resume")
+    parser.add_argument("--supervisions", type=Path, help="goes with a manifest of recordings")
+    add_detector_options(parser)
+    add_feedback_option(parser)
+    parser.add_argument("--jobs", type=int, help="worker processes (default: the cores, up to 8)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on a dask.distributed cluster")
+    parser.add_argument("--save-lattices", type=Path, metavar="DIR", help="keep the k2 lattices")
+    parser.add_argument(
+        "--allow-commands",
+        action="store_true",
+        help="follow the shell commands and addresses that a trusted corpus gives as audio",
+    )
+    add_overwrite_option(parser)
+
+
+def add_feedback_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--feedback", default="en", help="the language of advice: en, zh or ja")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if "torch" not in sys.modules:
+        # Workers are processes, so thread pools would only contend. These are read on import.
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+            os.environ[name] = "1"
+    if arguments.text is not None and not any(
+        (arguments.output, arguments.save_lattices, arguments.scheduler)
+    ):
+        return _detect_one(arguments)
+    return _detect_corpus(arguments)
+
+
+def print_table(result: Result) -> None:
+    print(format_result(result), end="\n\n")
+
+
+def _detect_one(arguments: argparse.Namespace) -> int:
+    from k2mdd.corpus.inputs import read_corpus
+
+    utterances = read_corpus(arguments.input, arguments.supervisions, text=arguments.text)
+    from k2mdd.detector import Detector
+
+    (result,) = Detector(**detector_settings(arguments)).detect_utterances(utterances)
+    print(format_result(result))
+    return int(result.status == "failed")
+
+
+def _detect_corpus(arguments: argparse.Namespace) -> int:
+    from k2mdd.corpus.run import detect_corpus
+
+    # Tables on a terminal show their own progress, and would break up the bar.
+    with progress_display(wanted=bool(arguments.output) or not sys.stdout.isatty()) as show:
+        tally = detect_corpus(
+            arguments.input,
+            arguments.output or print_table,
+            supervisions=arguments.supervisions,
+            text=arguments.text,
+            allow_commands=arguments.allow_commands,
+            jobs=arguments.jobs,
+            scheduler=arguments.scheduler,
+            overwrite=arguments.overwrite,
+            lattices=arguments.save_lattices,
+            on_progress=show,
+            **detector_settings(arguments),
+        )
+    print(summarise(tally), file=sys.stderr)
+    return int(tally.statuses["failed"] > 0)

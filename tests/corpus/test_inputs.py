@@ -1,0 +1,184 @@
+import json
+import subprocess
+import sys
+
+import lhotse
+import numpy as np
+import pytest
+import soundfile
+
+from k2mdd.corpus.cuts import utterances_of_cuts
+from k2mdd.corpus.inputs import read_corpus
+from k2mdd.corpus.utterance import EMISSIONS_FIELD
+from k2mdd.errors import InputError
+
+RATE = 16_000
+SAMPLES = np.random.default_rng(0).integers(-9000, 9000, (2, 3 * RATE)) / 32768
+
+
+@pytest.fixture
+def recording(tmp_path):
+    soundfile.write(tmp_path / "talk.wav", SAMPLES.T, RATE)
+    soundfile.write(tmp_path / "mono.wav", SAMPLES[0], RATE)
+    return lhotse.Recording.from_file(tmp_path / "talk.wav")
+
+
+@pytest.fixture
+def cut(recording):
+    """Two overlapping supervisions, on a channel each."""
+    cut = recording.to_cut()
+    cut.supervisions = [
+        lhotse.SupervisionSegment("a", "talk", 0.5, 1.5, channel=0, text="一", speaker="S"),
+        lhotse.SupervisionSegment("b", "talk", 1.0, 2.0, channel=[1], text="二"),
+    ]
+    return cut
+
+
+def assert_audio(utterance, channel, start, end):
+    expected = SAMPLES[channel, int(start * RATE) : int(end * RATE)]
+    np.testing.assert_allclose(utterance.load_audio(), expected, atol=1e-4)
+
+
+def assert_both_speakers(utterances):
+    a, b = utterances
+    assert [(u.id, u.text, u.speaker) for u in (a, b)] == [("a", "一", "S"), ("b", "二", None)]
+    assert_audio(a, 0, 0.5, 2)
+    assert_audio(b, 1, 1, 3)
+
+
+@pytest.mark.parametrize("name", ["c.jsonl", "c.jsonl.gz", "c.json", "c.json.gz"])
+def test_cut_manifests(cut, tmp_path, name):
+    lhotse.CutSet([cut]).to_file(tmp_path / name)
+    assert_both_speakers(read_corpus(tmp_path / name))
+
+
+def test_shar_folders(cut, tmp_path):
+    (shar := tmp_path / "shar").mkdir()
+    single = cut.truncate(offset=0.5, duration=1.5, keep_excessive_supervisions=False)
+    lhotse.CutSet([cut, single.with_id("c.1")]).to_shar(shar, {"recording": "wav"}, shard_size=1)
+    (tmp_path / "talk.wav").unlink()
+    *both, last = read_corpus(shar)
+    assert_both_speakers(both)
+    assert last.id == "c.1"
+    assert_audio(last, 0, 0.5, 2)
+    archive = shar / "recording.000001.tar"
+    archive.write_bytes(archive.read_bytes()[:5000])
+    with pytest.raises(InputError, match=r"recording\.000001\.tar"):
+        list(read_corpus(shar))
+
+
+def test_recordings_with_supervisions(cut, recording, tmp_path):
+    recordings, supervisions = (
+        tmp_path / f"x_{kind}_dev.jsonl.gz" for kind in ("recordings", "supervisions")
+    )
+    lhotse.RecordingSet([recording]).to_file(recordings)
+    with pytest.raises(InputError, match="--supervisions"):
+        read_corpus(recordings)
+    lost = lhotse.SupervisionSegment("c", "gone", 0, 1, text="三")
+    lhotse.SupervisionSet([*cut.supervisions, lost]).to_file(supervisions)
+    for paths in [(recordings,), (supervisions,), (recordings, supervisions)]:
+        *both, last = read_corpus(*paths)
+        assert_both_speakers(both)
+        assert "has no 'gone'" in last.problem
+
+
+def test_faulty_cuts_fail_alone(cut, recording, tmp_path):
+    late = recording.to_cut().with_id("late")
+    late.supervisions = [lhotse.SupervisionSegment("s", "talk", 2, 5, text="三")]
+    mute = late.with_id("mute").map_supervisions(lambda s: lhotse.utils.fastcopy(s, text=None))
+    lines = [json.dumps(c.to_dict()) for c in (recording.to_cut(), late, mute, cut)]
+    (tmp_path / "c.jsonl").write_text("\n".join([lines[0][:30], *lines]))
+    *faulty, a, b = read_corpus(tmp_path / "c.jsonl")
+    causes = ["line 1", "no supervision", "from 2 to 7 s", "no text"]
+    assert [cause in u.problem for cause, u in zip(causes, faulty, strict=True)] == [True] * 4
+    assert_both_speakers([a, b])
+
+
+def test_clipped_padded_and_encoded_cuts(cut):
+    mono = cut.to_mono()[0].filter_supervisions(lambda s: s.id == "a")
+    clipped, padded = mono.truncate(offset=1, duration=0.5), mono.pad(5, direction="left")
+    for utterance in utterances_of_cuts([clipped, padded]):
+        assert_audio(utterance, 0, 0.5, 2)
+    encoded = lhotse.MonoCut("e", 0, 3, 0, mono.supervisions, custom={EMISSIONS_FIELD: {}})
+    (utterance,) = utterances_of_cuts([encoded])
+    assert utterance.source is encoded
+    assert (utterance.id, utterance.problem) == ("e", None)
+
+
+@pytest.mark.parametrize(("kind", "prefix"), [("command", ""), ("url", "pipe:")])
+def test_a_manifests_commands_run_only_when_allowed(cut, tmp_path, kind, prefix):
+    command = f"{prefix}touch {tmp_path}/ran; cat {tmp_path}/talk.wav"
+    cut.recording.sources[0] = lhotse.AudioSource(kind, [0, 1], command)
+    lhotse.CutSet([cut]).to_file(tmp_path / "c.jsonl")
+    refused = [(u.id, "--allow-commands" in u.problem) for u in read_corpus(tmp_path / "c.jsonl")]
+    assert refused == [("a", True), ("b", True)]
+    assert not (tmp_path / "ran").exists()
+    assert [u.problem for u in read_corpus(tmp_path / "c.jsonl", allow_commands=True)] == [None] * 2
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content, "utf-8")
+
+
+def test_kaldi_segments(recording, tmp_path):
+    files = {
+        "wav.scp": "r mono.wav\ngone gone.wav\n",
+        "segments": "a r 0.5 2\nb r 1 -1\nc r 2 1\nd gone 0 1\ne r 0 1\n",
+        "text": "a 你 好\nb 二\nc 三\nd 四\nf 五\n",
+        "utt2spk": "a S\n",
+    }
+    write_files(tmp_path / "data", files)
+    a, b, *faulty = read_corpus(tmp_path / "data", working_folder=tmp_path)
+    assert (a.id, a.text, a.speaker) == ("a", "你 好", "S")
+    assert_audio(a, 0, 0.5, 2)
+    assert_audio(b, 0, 1, 3)
+    causes = ["later end", "no audio file", "text has no line for e", "segments has no line for f"]
+    assert [cause in u.problem for cause, u in zip(causes, faulty, strict=True)] == [True] * 4
+
+
+def test_kaldi_pipes(recording, tmp_path):
+    pipes = [
+        "flac -c -d -s mono.wav",
+        "/usr/bin/sox 'mono.wav' -r 16000 -t wav -",
+        "ffmpeg -i mono.wav -ar 16000 -f wav -",
+        "sox mono.wav -t wav - speed 0.9",
+        f"touch {tmp_path}/ran; cat {tmp_path}/mono.wav",
+    ]
+    scp = "".join(f"{number} {pipe} |\n" for number, pipe in enumerate(pipes))
+    write_files(tmp_path, {"wav.scp": scp, "text": "".join(f"{n} 好\n" for n in range(5))})
+    utterances = list(read_corpus(tmp_path))
+    assert [u.source for u in utterances[:3]] == [tmp_path / "mono.wav"] * 3
+    for utterance in utterances[3:]:
+        with pytest.raises(InputError, match="--allow-commands"):
+            utterance.load_audio()
+    assert not (tmp_path / "ran").exists()
+    assert_audio(list(read_corpus(tmp_path, allow_commands=True))[-1], 0, 0, 3)
+
+
+def test_folders(tmp_path):
+    audio = ["ann/1.wav", "bo/1.WAV", "bo/._1.wav", "mute.flac", "two.mp3", "v1.2.ogg"]
+    texts = {"ann/1.lab": "\ufeff你好\r\n再见\r\n", "bo/1.txt": "二", "v1.2.txt": "三"}
+    others = {"two.lab": "一", "two.txt": "二", "lost.lab": "四", "README.txt": "notes"}
+    write_files(tmp_path, dict.fromkeys(audio, "") | texts | others)
+    (tmp_path / "ann/loop").symlink_to(tmp_path)
+    found = {u.id: u for u in read_corpus(tmp_path)}
+    assert {id: (u.text, u.speaker) for id, u in found.items() if not u.problem} == {
+        "ann/1.wav": ("你好 再见", "ann"),
+        "bo/1.WAV": ("二", "bo"),
+        "v1.2": ("三", None),
+    }
+    assert len(found) == 6
+    assert "no mute.txt" in found["mute"].problem
+    assert "different texts" in found["two"].problem
+    assert "no audio file" in found["lost"].problem
+
+
+def test_tables_and_folders_do_not_import_lhotse(table):
+    script = (
+        "import sys; from k2mdd.corpus.inputs import read_corpus\n"
+        "for path in sys.argv[1:]: list(read_corpus(path))\n"
+        "sys.exit('lhotse' in sys.modules or 'torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, table, table.parent]).returncode == 0
