@@ -17,6 +17,14 @@ SUFFIX = ".TextGrid"
 _Point = tuple[float, str]
 
 
+class NothingAlignedError(InputError):
+    """The one utterance for a single TextGrid has no alignment."""
+
+
+def file_name(id: str) -> str:
+    return safe_filename(id) + SUFFIX
+
+
 def write_textgrids(
     results: Iterable[Result], path: str | Path, *, verdicts: bool = True, overwrite: bool = False
 ) -> int:
@@ -35,7 +43,7 @@ def write_textgrids(
     with scratch_folder(path if path.is_dir() else path.parent) as scratch:
         outdated = []
         for result in results:
-            name = safe_filename(result.id) + SUFFIX
+            name = file_name(result.id)
             check_free(path / name, overwrite)
             if not result.words:
                 left_out += 1
@@ -62,7 +70,7 @@ def to_textgrid(result: Result, verdicts: bool = True) -> Textgrid:
             Span(w.tone.heard, w.start, w.end, None) for w in heard if w.tone and w.tone.heard
         ],
     }
-    ends = (part.end for word in result.words for part in (word, *word.phones))
+    ends = [word.end for word in result.words] + [p.end for w in result.words for p in w.phones]
     end = max(result.duration or 0, 0.001, *ends)
     grid, instants = Textgrid(0, end), list(_not_spoken(result))
     for name, own in spans.items():
@@ -87,7 +95,9 @@ def _write_only_one(results: Iterator[Result], path: Path, verdicts: bool, overw
         if result is None or next(results, None):
             raise InputError(f"{path} can hold exactly one utterance; name a folder instead")
         if not result.words:
-            raise InputError(f"{result.id} has no alignment: {result.message or result.status}")
+            raise NothingAlignedError(
+                f"{result.id} has no alignment: {result.message or result.status}"
+            )
         _save(result, new, verdicts)
 
 
