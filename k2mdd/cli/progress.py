@@ -53,7 +53,7 @@ def _logger() -> Callable[["Tally"], None]:
 def describe(tally: "Tally") -> str:
     text = f"{tally.done}/{tally.total}, {tally.statuses['failed']} failed"
     if judged := tally.done - tally.resumed:
-        left = tally.elapsed_seconds * (tally.total - tally.done) / judged
+        left = (tally.elapsed_seconds - tally.startup_seconds) * (tally.total - tally.done) / judged
         text += f", {_speed(tally)}, {_clock(left)} left"
     return text
 

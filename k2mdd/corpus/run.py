@@ -42,6 +42,7 @@ class Tally:
     resumed: int = 0  # lines kept from an earlier run
     audio_seconds: float = 0.0  # judged in this run
     elapsed_seconds: float = 0.0
+    startup_seconds: float = 0.0  # the part of that before the first utterance
 
     @property
     def done(self) -> int:
@@ -96,6 +97,7 @@ def detect_corpus(
             record = RunRecord(source, tally.total, _identity(detector, feedback, surveyed, folder))
             _begin(file, record, folder, overwrite)
             write, skipped = file.append, _skip_finished(file, utterances, tally)
+        tally.startup_seconds = tally.elapsed_seconds = time.monotonic() - began
         on_progress(tally)
         longest = _CHUNK_SECONDS["cpu" if device == "cpu" else "cuda"]
         chunks = make_chunks(utterances, surveyed.seconds - skipped, longest)

@@ -45,7 +45,7 @@ def rough_seconds(utterance: Utterance) -> float:
 
 def _marks(source: Any) -> Iterator[object]:
     if isinstance(source, Path):
-        yield source.parent.resolve(), source.name, _stamp(source)
+        yield str(source), _stamp(source)
     elif source is None or isinstance(source, Pipe):
         yield source
     elif hasattr(source, "tracks"):
