@@ -3,14 +3,17 @@
 import argparse
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 from k2mdd.errors import InputError
 from k2mdd.install.apply import apply, describe
+from k2mdd.install.index import PipIndex
 from k2mdd.install.machine import parse_version, this_machine
 from k2mdd.install.plan import Request, make_plan
 from k2mdd.install.probe import Stack, probe
-from k2mdd.install.wheels import K2_LIST, TORCH_LISTS, WheelLists
+from k2mdd.install.torches import IndexTorches, PageTorches, Torches
+from k2mdd.install.wheels import K2_LIST, WheelLists
 from k2mdd.runtime import SetupError
 
 
@@ -25,12 +28,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="VERSION",
         help="insist on CUDA builds, for this version or the nearest older (default: the driver's)",
     )
-    for option, default, summary in (
-        ("--wheel-list", K2_LIST, "the page that lists k2's wheels"),
-        ("--torch-lists", TORCH_LISTS, "the folder of torch's wheel pages"),
-    ):
-        summary += " (default: %(default)s)"
-        parser.add_argument(option, type=_address, default=default, metavar="URL", help=summary)
+    parser.add_argument(
+        "--wheel-list",
+        type=_address,
+        default=K2_LIST,
+        metavar="URL",
+        help="the page that lists k2's wheels (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--torch-lists",
+        type=_address,
+        metavar="URL",
+        help="take torch from this folder of wheel pages, not from pip's index",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -39,10 +49,16 @@ def run(arguments: argparse.Namespace) -> None:
     version = parse_version(arguments.cuda or "")[:2]
     request = Request(arguments.cpu, arguments.cuda is not None, version)
     machine, stack = this_machine(), probe()
-    lists = WheelLists(machine, arguments.wheel_list, arguments.torch_lists)
+    lists = WheelLists(machine, arguments.wheel_list)
     if stack.problem and "k2" in stack.versions:
         print(f"The installed torch and k2 have a problem: {stack.problem}")
-    plan = make_plan(stack, machine, request, lists)
+    with tempfile.TemporaryDirectory() as folder:
+        torches: Torches = (
+            PageTorches(lists, arguments.torch_lists)
+            if arguments.torch_lists
+            else IndexTorches(machine, PipIndex(Path(folder)))
+        )
+        plan = make_plan(stack, machine, request, lists, torches)
     if plan.changes:
         lines = [*plan.notes, f"In {sys.prefix}, this will:"]
         print(*lines, *(f"  {line}" for line in describe(plan, stack)), sep="\n", flush=True)

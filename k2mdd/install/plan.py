@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from k2mdd.install.machine import Machine, Version, dotted, parse_version
 from k2mdd.install.probe import Stack
+from k2mdd.install.torches import Torches
 from k2mdd.install.wheels import K2Build, ListError, Wheel, WheelLists
 from k2mdd.runtime import SetupError
 
@@ -14,7 +15,6 @@ COMPANIONS = {"lhotse": "1.30", "scipy": "", "urllib3": ""}
 # PyPI's wheels are mis-tagged, so only the hash selects the one for Python 3.11.
 _PYPI_K2 = "5b5f709b12b9cd092b583984d0b7d940c9f898101259c998d68d1f4adefa48d4"
 _PYPI_TORCH, _PYPI_CUDA = (1, 13, 1), (11, 7)
-_ODD_TORCHAUDIO: dict[Version, Version] = {(2, 0, 0): (2, 0, 1), (2, 0, 1): (2, 0, 2)}
 _FROM_SOURCE = "build k2 from source: https://k2-fsa.github.io/k2/installation/from_source.html"
 
 
@@ -39,7 +39,9 @@ class Request:
     cuda_version: Version = ()  # in place of the driver's
 
 
-def make_plan(stack: Stack, machine: Machine, request: Request, lists: WheelLists) -> Plan:
+def make_plan(
+    stack: Stack, machine: Machine, request: Request, lists: WheelLists, torches: Torches
+) -> Plan:
     limit = () if request.cpu else request.cuda_version or machine.driver
     plan = Plan()
     torch = parse_version(stack.versions.get("torch", ""))
@@ -47,7 +49,7 @@ def make_plan(stack: Stack, machine: Machine, request: Request, lists: WheelList
         if request.cuda and not limit:
             raise SetupError("nvidia-smi reports no driver; name a version, as in --cuda 12.8")
         try:
-            torch = _take_from_list(plan, stack, machine, request, limit, lists)
+            torch = _take_from_list(plan, stack, machine, request, limit, lists, torches)
         except ListError as error:
             torch = _take_from_pypi(plan, stack, machine, request, limit, error)
     _add_companions(plan, stack, machine, torch)
@@ -62,7 +64,13 @@ def _is_enough(stack: Stack, request: Request, limit: Version) -> bool:
 
 
 def _take_from_list(
-    plan: Plan, stack: Stack, machine: Machine, request: Request, limit: Version, lists: WheelLists
+    plan: Plan,
+    stack: Stack,
+    machine: Machine,
+    request: Request,
+    limit: Version,
+    lists: WheelLists,
+    torches: Torches,
 ) -> Version:
     offered = lists.k2_builds(cuda=True) if limit else []
     usable = [build for build in offered if build.cuda <= limit]
@@ -75,12 +83,18 @@ def _take_from_list(
         return own.torch
     if stack.torch_build:
         plan.notes.append(f"No suitable k2 is built for your torch {stack.versions.get('torch')}.")
-    for build in usable + [build for build in builds if not build.cuda]:
-        if _add_torch(plan, stack, build, lists):
-            _add_k2(plan, build, limit)
-            return build.torch
+    candidates = usable + [build for build in builds if not build.cuda]
+    if candidates and (match := torches.first_match(candidates)):
+        _replace_torch(plan, stack, _change_to(match.torch), match.torchaudio)
+        _add_k2(plan, match.k2, limit)
+        return match.k2.torch
     wanted = f" with CUDA {dotted(limit)} or older" if request.cuda else ""
     other = "--cpu" if request.cuda else "another Python"
+    if candidates:
+        raise SetupError(
+            f"found no torch for {machine}{wanted} that k2 has a wheel for; "
+            f"name other builds with --torch-lists, use {other}, or {_FROM_SOURCE}"
+        )
     raise SetupError(f"k2 lists no wheel for {machine}{wanted}; use {other}, or {_FROM_SOURCE}")
 
 
@@ -97,31 +111,6 @@ def _add_k2(plan: Plan, build: K2Build, limit: Version) -> None:
     plan.changes["k2"] = _change_to(build.wheel)
     if limit and not build.cuda:
         plan.notes.append("This k2 runs on the CPU only: no CUDA build fits your torch and driver.")
-
-
-def _add_torch(plan: Plan, stack: Stack, build: K2Build, lists: WheelLists) -> bool:
-    """False if the torch that `build` needs is not released for this machine."""
-    version = dotted(build.torch)
-    try:
-        torch = lists.torch_releases("torch", build.cuda).get(build.torch)
-        if torch is None:
-            return False
-        audio = _torchaudio_for(build.torch, lists.torch_releases("torchaudio", build.cuda))
-        change = _change_to(torch)
-    except ListError as error:
-        if build.cuda:
-            raise SetupError(f"{error}; name a mirror with --torch-lists, or use --cpu") from None
-        plan.notes.append(f"{_sentence(error)} Taking PyPI's torch, without torchaudio.")
-        change, audio = Change(version, f"torch=={version}"), None
-    _replace_torch(plan, stack, change, audio)
-    return True
-
-
-def _torchaudio_for(torch: Version, releases: dict[Version, Wheel]) -> Wheel | None:
-    if torch >= (2, 11):  # from here on, one torchaudio serves every later torch
-        fitting = [release for release in releases if (2, 11) <= release[:2] <= torch]
-        return releases[max(fitting)] if fitting else None
-    return releases.get(_ODD_TORCHAUDIO.get(torch, torch))
 
 
 def _replace_torch(plan: Plan, stack: Stack, torch: Change, audio: Wheel | None) -> None:
@@ -167,7 +156,9 @@ def _add_companions(plan: Plan, stack: Stack, machine: Machine, torch: Version) 
 
 
 def _change_to(wheel: Wheel) -> Change:
-    return Change(wheel.version, f"{wheel.name} @ {wheel.url}")
+    # With ==, pip would prefer any labelled build, such as 2.9.1+cpu, to plain 2.9.1.
+    source = f" @ {wheel.url}" if wheel.url else f"==={wheel.version}"
+    return Change(wheel.version, wheel.name + source)
 
 
 def _sentence(error: ListError) -> str:

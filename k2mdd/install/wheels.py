@@ -11,7 +11,6 @@ from k2mdd import __version__
 from k2mdd.install.machine import Machine, Version, parse_version
 
 K2_LIST = "https://k2-fsa.github.io/k2/{device}.html"
-TORCH_LISTS = "https://download.pytorch.org/whl"
 
 _TIMEOUT_SECONDS = 20
 _LINK = re.compile(r"""href=["']([^"']+)""")
@@ -29,7 +28,7 @@ class ListError(OSError):
 class Wheel:
     name: str
     version: str
-    url: str
+    url: str = ""  # empty for a wheel in pip's index
 
 
 @dataclass(frozen=True, order=True)
@@ -45,10 +44,8 @@ class K2Build:
 class WheelLists:
     """The wheels that run on one machine. Each page is fetched once, when first needed."""
 
-    def __init__(
-        self, machine: Machine, k2_list: str = K2_LIST, torch_lists: str = TORCH_LISTS
-    ) -> None:
-        self._machine, self._k2_list, self._torch_lists = machine, k2_list, torch_lists
+    def __init__(self, machine: Machine, k2_list: str = K2_LIST) -> None:
+        self._machine, self._k2_list = machine, k2_list
         self._pages: dict[str, list[Wheel]] = {}
 
     def k2_builds(self, cuda: bool) -> list[K2Build]:
@@ -61,12 +58,10 @@ class WheelLists:
                 builds.append(K2Build(torch, toolkit, release + date, wheel))
         return sorted(builds, reverse=True)
 
-    def torch_releases(self, name: str, cuda: Version) -> dict[Version, Wheel]:
-        """The releases of torch or torchaudio for one CUDA version, or for the CPU."""
-        build = "cu{}{}".format(*cuda) if cuda else "cpu"
+    def releases(self, name: str, url: str) -> dict[Version, Wheel]:
         return {
             parse_version(wheel.version): wheel
-            for wheel in self._read(f"{self._torch_lists.rstrip('/')}/{build}/{name}/")
+            for wheel in self._read(url)
             if wheel.name == name and _RELEASE.fullmatch(wheel.version)
         }
 

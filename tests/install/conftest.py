@@ -1,17 +1,38 @@
 import functools
 import http.server
+import os
 import threading
+import zipfile
 from urllib.parse import quote
 
 import pytest
 
 
 class Site:
-    """Wheel lists on loopback, laid out as k2's and torch's own are."""
+    """Wheel lists on loopback, laid out as k2's and torch's own are, and an index for pip."""
 
     def __init__(self, folder, url):
         self.folder, self.url = folder, url
         self.k2_list, self.torch_lists = f"{url}/{{device}}.html", f"{url}/whl"
+        self.pip_settings = {
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_INDEX_URL": f"{url}/simple",
+            "PIP_NO_CACHE_DIR": "1",
+        }
+
+    def build(self, name, version, code="", needs="", tags="py3-none-any", module=""):
+        path, info = self.folder / f"{name}-{version}-{tags}.whl", f"{name}-{version}.dist-info"
+        about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        with zipfile.ZipFile(path, "w") as wheel:
+            wheel.writestr(module or f"{name}.py", code)
+            wheel.writestr(f"{info}/METADATA", about + (needs and f"Requires-Dist: {needs}\n"))
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr(f"{info}/RECORD", "")
+        return path.name
+
+    def publish(self, package, *arguments, **named):
+        name = self.build(package, *arguments, **named)
+        self._link(f"simple/{package}/index.html", f"/{quote(name)}", name)
 
     def add(self, *names):
         for name in names:
@@ -21,9 +42,12 @@ class Site:
             else:
                 build = version.partition("+")[2] or "cpu"
                 page, link = f"whl/{build}/{package}/index.html", f"/{quote(name)}"
-            (self.folder / page).parent.mkdir(parents=True, exist_ok=True)
-            with (self.folder / page).open("a") as file:
-                file.write(f'<a href="{link}">{name}</a><br/>\n')
+            self._link(page, link, name)
+
+    def _link(self, page, link, name):
+        (self.folder / page).parent.mkdir(parents=True, exist_ok=True)
+        with (self.folder / page).open("a") as file:
+            file.write(f'<a href="{link}">{name}</a><br/>\n')
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):

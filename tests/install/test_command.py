@@ -2,11 +2,12 @@
 
 import os
 import pty
+import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
-import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -26,35 +27,27 @@ zeros = lambda size: SimpleNamespace(numpy=lambda: __import__("numpy"))
 """
 
 
-def build_wheel(folder, name, version, code="", needs="", tags="py3-none-any"):
-    path, info = folder / f"{name}-{version}-{tags}.whl", f"{name}-{version}.dist-info"
-    about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-    with zipfile.ZipFile(path, "w") as wheel:
-        wheel.writestr(f"{name}.py", code)
-        wheel.writestr(f"{info}/METADATA", about + (needs and f"Requires-Dist: {needs}\n"))
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{info}/RECORD", "")
-    return path.name
-
-
 class Environment:
-    """A virtual environment without pip, as uv makes them, and a folder in place of PyPI."""
+    """A virtual environment without pip, as uv makes them."""
 
     def __init__(self, folder, site):
         venv.create(folder / "venv", symlinks=True)
         self.python = str(folder / "venv/bin/python")
         self.packages = next((folder / "venv").glob("lib/*/site-packages"))
-        self.index = folder / "index"
-        self.index.mkdir()
-        self.options = ["--wheel-list", site.k2_list, "--torch-lists", site.torch_lists]
+        self.options = ["--wheel-list", site.k2_list]
+        self.torch_lists = ["--torch-lists", site.torch_lists]
+        self.pip_settings = site.pip_settings
+
+    def borrow_pip(self):
+        """Much quicker than ensurepip, which compiles it."""
+        pip = metadata.distribution("pip")
+        for name in ("pip", f"pip-{pip.version}.dist-info"):
+            (self.packages / name).symlink_to(pip.locate_file(name))
 
     def k2mdd(self, *arguments, stdin=subprocess.DEVNULL):
         settings = {
             "PATH": "",
-            "PIP_CONFIG_FILE": os.devnull,
-            "PIP_NO_INDEX": "1",
-            "PIP_NO_CACHE_DIR": "1",
-            "PIP_FIND_LINKS": self.index.as_uri(),
+            **self.pip_settings,
             "PYTHONPATH": str(Path(k2mdd.__file__).parents[1]),
             "no_proxy": "*",
         }
@@ -73,9 +66,10 @@ def environment(tmp_path, site):
         ("torch", "2.2.2+cpu", TORCH),
         ("torchaudio", "2.2.2+cpu", ""),
     ]:
-        site.add(build_wheel(site.folder, name, version, code, tags=TAGS))
+        site.add(site.build(name, version, code, tags=TAGS))
     for name, version, needs in [
         ("torch", "2.9.0", ""),
+        ("torchaudio", "2.2.2", ""),
         ("lhotse", "1.33.0", "torch"),
         ("numpy", "1.26.4", ""),
         ("numpy", "2.4.0", ""),
@@ -84,33 +78,34 @@ def environment(tmp_path, site):
         ("graphviz", "0.21", ""),
         ("urllib3", "2.0", ""),
     ]:
-        build_wheel(environment.index, name, version, needs=needs)
+        site.publish(name, version, needs=needs)
+    site.publish("torch", "2.2.2", TORCH)
     return environment
 
 
-def test_it_installs_then_leaves_alone_then_mends(environment):
+def test_it_installs_from_pips_index_then_leaves_alone(environment):
     first = environment.install("--yes")
     assert first.returncode == 0, first.stderr
-    assert "install torch 2.2.2+cpu" in first.stdout
-    stack = probe(environment.python)
-    chosen = [stack.versions[name] for name in ("torch", "torchaudio", "numpy", "scipy")]
-    assert chosen == ["2.2.2+cpu", "2.2.2+cpu", "1.26.4", "1.17.0"]
+    assert "install pip\n  install torch 2.2.2\n" in first.stdout
+    versions = probe(environment.python).versions
+    chosen = [versions[name] for name in ("torch", "torchaudio", "numpy", "scipy")]
+    assert chosen == ["2.2.2", "2.2.2", "1.26.4", "1.17.0"]
 
     again = environment.install()
     assert (again.returncode, again.stdout.count("\n")) == (0, 1)
 
-    for damaged in ("k2.py", "torch.py"):
-        (environment.packages / damaged).write_text("import os; os._exit(139)")
-    mended = environment.install("--yes")
-    assert "crashed" in mended.stdout
-    assert mended.returncode == 0, mended.stderr
-    assert probe(environment.python) == stack
 
-
-def test_a_k2_that_does_not_load_is_not_called_a_success(environment, site):
+def test_a_crashing_torch_is_replaced_but_a_bad_k2_is_not_called_a_success(environment, site):
+    environment.borrow_pip()
+    broken = site.build("torch", "2.2.2+cpu", "import os; os._exit(139)")
+    shutil.unpack_archive(site.folder / broken, environment.packages, "zip")
     code = "raise ImportError('undefined symbol')"
-    site.add(build_wheel(site.folder, "k2", "1.24.4.dev20260101+cpu.torch2.2.2", code, tags=TAGS))
-    result = environment.install("--yes")
+    k2 = site.build("k2", "1.24.4.dev20260101+cpu.torch2.2.2", code, tags=TAGS)
+    shutil.unpack_archive(site.folder / k2, environment.packages, "zip")
+    site.add(k2)
+    result = environment.install("--yes", *environment.torch_lists)
+    assert "crashed" in result.stdout
+    assert probe(environment.python).torch_build == "cpu"
     assert result.returncode == 2
     assert "undefined symbol" in result.stderr.splitlines()[-1]
 
@@ -119,9 +114,10 @@ def test_a_k2_that_does_not_load_is_not_called_a_success(environment, site):
     not this_machine().runs("cp311-cp311-linux_x86_64"), reason="PyPI has no k2 for this machine"
 )
 def test_the_fallback_refuses_another_file_before_it_changes_anything(environment, site):
+    environment.borrow_pip()
     (site.folder / "cpu.html").unlink()
-    build_wheel(environment.index, "k2", "1.23.4", K2)
-    build_wheel(environment.index, "torch", "1.13.1", TORCH)
+    site.publish("k2", "1.23.4", K2)
+    site.publish("torch", "1.13.1", TORCH)
     result = environment.install("--yes")
     assert "Cannot reach" in result.stdout
     assert result.returncode == 2
@@ -130,7 +126,7 @@ def test_the_fallback_refuses_another_file_before_it_changes_anything(environmen
 
 
 def test_without_a_terminal_it_shows_the_plan_and_refuses(environment):
-    result = environment.install()
+    result = environment.install(*environment.torch_lists)
     assert "install k2 1.24.4" in result.stdout
     assert (result.returncode, "--yes" in result.stderr) == (2, True)
     assert not list(environment.packages.iterdir())
@@ -140,7 +136,7 @@ def test_without_a_terminal_it_shows_the_plan_and_refuses(environment):
 def test_only_yes_is_consent(environment, answer):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, answer)
-    result = environment.install(stdin=terminal)
+    result = environment.install(*environment.torch_lists, stdin=terminal)
     os.close(keyboard)
     os.close(terminal)
     assert result.stdout.endswith("[y/N] ")

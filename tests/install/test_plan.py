@@ -8,6 +8,7 @@ import pytest
 from k2mdd.install.machine import Machine
 from k2mdd.install.plan import COMPANIONS, Request, make_plan
 from k2mdd.install.probe import Stack
+from k2mdd.install.torches import PageTorches
 from k2mdd.install.wheels import WheelLists
 from k2mdd.runtime import SetupError
 
@@ -25,8 +26,9 @@ def installed(torch, build="cpu", k2="", **versions):
 @pytest.fixture
 def plan(site):
     def plan(stack=None, machine=LINUX, **request):
-        lists = WheelLists(machine, site.k2_list, site.torch_lists)
-        return make_plan(stack or Stack(REST), machine, Request(**request), lists)
+        lists = WheelLists(machine, site.k2_list)
+        torches = PageTorches(lists, site.torch_lists)
+        return make_plan(stack or Stack(REST), machine, Request(**request), lists, torches)
 
     return plan
 
@@ -152,11 +154,12 @@ def test_where_the_fallback_cannot_work_the_message_says_what_to_do(plan, other)
         plan(machine=replace(LINUX, **other))
 
 
-def test_without_torchs_pages_only_the_cpu_build_is_safe(site, choose):
+def test_torch_pages_that_cannot_be_read_are_named(site, choose):
+    shutil.rmtree(site.folder / "whl/cpu/torchaudio")
+    assert "torchaudio" not in choose()
     shutil.rmtree(site.folder / "whl")
-    assert choose()["torch"] == "2.11.0"
-    with pytest.raises(SetupError, match="--torch-lists"):
-        choose(machine=GPU)
+    with pytest.raises(SetupError, match=r"whl/cpu/torch/.*--torch-lists"):
+        choose()
 
 
 @pytest.mark.parametrize(
