@@ -27,11 +27,14 @@ def check_duration(seconds: float) -> None:
 
 
 def to_mono(samples: npt.NDArray[Any], sample_rate: int) -> Samples:
-    """`samples` is (samples,) or (channels, samples)."""
+    """`samples` is a vector, or a matrix whose shorter axis is the channels."""
     if samples.size == 0:
         raise InputError("the audio is empty")
-    check_duration(samples.shape[-1] / sample_rate)
+    if samples.ndim > 2 or sample_rate <= 0:
+        raise InputError(f"an array of shape {samples.shape} at {sample_rate} Hz is not audio")
     samples = np.atleast_2d(samples).astype(np.float32, copy=False)
+    samples = samples.T if len(samples) > samples.shape[1] else samples
+    check_duration(samples.shape[1] / sample_rate)
     if not np.isfinite(samples.sum(dtype=np.float64)):
         raise InputError("the audio holds NaN or infinite samples")
     if len(samples) > 1:

@@ -97,7 +97,7 @@ class Detector:
         text: str,
         sample_rate: int | None = None,
     ) -> Result:
-        """Judge one audio file, or samples, (samples,) or (channels, samples), at `sample_rate`.
+        """Judge one audio file, or an array of samples at `sample_rate`.
 
         Unusable audio or text gives a result whose status is "failed".
         """

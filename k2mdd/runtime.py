@@ -18,7 +18,10 @@ def require_k2() -> None:
     _use_fast_kernels_on_amd()
     try:
         import k2  # noqa: F401
-    except (ImportError, OSError) as error:
+        import torch
+
+        torch.zeros(1).numpy()  # fails if numpy is too new for torch
+    except (ImportError, OSError, RuntimeError) as error:
         cause = " ".join(str(error).split())
         raise SetupError(f"k2 cannot be loaded ({cause}); run: k2mdd install-k2") from None
 

@@ -32,8 +32,9 @@ def speak(detector, spoken, sharpness=12.0):
     return Emissions(frames, 0.03, 0.0, len(rows) * 0.03)
 
 
-def job(detector, text, spoken, name="test"):
-    return Job(Result(name, "ok", text), detector.reader.read(text), speak(detector, spoken))
+def job(detector, text, spoken, name="test", speaker=None):
+    result = Result(name, "ok", text, speaker=speaker)
+    return Job(result, detector.reader.read(text), speak(detector, spoken))
 
 
 def hear(detector, text, spoken):

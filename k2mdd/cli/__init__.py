@@ -10,6 +10,7 @@ from k2mdd import __version__
 from k2mdd.errors import InputError
 from k2mdd.runtime import SetupError
 
+_INSTALLED_WITH_K2 = ("torch", "k2", "lhotse", "scipy", "urllib3")
 _COMMANDS = {
     "demo": "find planted errors in a few bundled phrases",
     "detect": "find mispronunciations in one file or a corpus",
@@ -43,6 +44,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except ModuleNotFoundError as error:
+        if error.name not in _INSTALLED_WITH_K2:
+            raise
+        print(f"k2mdd: {error.name} is not installed; run: k2mdd install-k2", file=sys.stderr)
+        return 2
     except (InputError, SetupError, OSError) as error:
         print(f"k2mdd: {error}", file=sys.stderr)
         return 2

@@ -61,7 +61,7 @@ def measure(cases: Sequence[Case]) -> Metrics:
         misses = np.append(0, np.bincount(value, wrong).cumsum()) / positives
         false = 1 - np.append(0, np.bincount(value, ~wrong).cumsum()) / negatives
         eer = percent(np.interp(0, misses - false, misses))
-        auc = percent(-np.diff(false) @ (1 - (misses[1:] + misses[:-1]) / 2))
+        auc = percent(float(-np.diff(false) @ (1 - (misses[1:] + misses[:-1]) / 2)))
         skill = percent(1 - np.mean((p - wrong) ** 2) / wrong.var())
     in_bin = np.digitize(p, _RELIABILITY_EDGES[1:-1])
     return Metrics(

@@ -60,7 +60,8 @@ class WordPlan:
     cache: dict[Any, Any] = field(default_factory=dict)  # what later stages derive from the plan
 
     def __post_init__(self) -> None:
-        self.phones, self.tone = self.readings[0] if self.readings else ((), None)
+        first = self.readings[0] if self.readings else Reading((), None)
+        self.phones, self.tone = first.phones, first.tone
 
     def accepted_only(self) -> "WordPlan":
         """The plan of the canonical graph."""

@@ -27,6 +27,7 @@ def window_graphs(left: Array, first: Array, second: Array, right: Array) -> Win
     middle = np.broadcast_to(6 + np.arange(choices), first.shape)
     before_right = np.where(own_right, middle + choices, 3)
     always = np.ones((windows, 1), dtype=bool)
+    columns: list[tuple[Array, Array | int, Array | int, Array | int]]
     columns = [  # present, source, target, label
         (always, 0, 1, START),
         (always, 1, 2, left[:, None]),
@@ -37,7 +38,7 @@ def window_graphs(left: Array, first: Array, second: Array, right: Array) -> Win
         (always, 4, 5, FINAL),
     ]
     present, source, target, label = (
-        np.hstack([np.broadcast_to(column[part], column[0].shape) for column in columns])  # type: ignore[attr-defined]
+        np.hstack([np.broadcast_to(np.asarray(column[part]), column[0].shape) for column in columns])
         for part in range(4)
     )
     graph = np.nonzero(present)[0]

@@ -104,7 +104,7 @@ class WordWriter:
             self._tone(reading.tone, last + 1) if reading.tone and TONE in self._streams else None
         )
         spell = self._matcher.reader.spell
-        said = spell(Reading(heard, tone and tone.heard)) if heard else None
+        said = spell(Reading(heard, tone.heard if tone else None)) if heard else None
         start, end = self._start[last + 1], self._end[last + 1]
         return WordResult(word.text, spell(reading), said, start, end, None, False, phones, tone)
 
@@ -130,8 +130,8 @@ class WordWriter:
                 result = plain[slot // 2]
             elif self._error[site] or self._variant_rule[site]:
                 edge = plain[slot // 2].start if slot // 2 < len(plain) else plain[-1].end
-                span = (self._start[site], self._end[site]) if sites.end[site] else (edge, edge)
-                result = PhoneResult(None, None, *span, self._score[site], self._p[site], False)
+                start, end = (self._start[site], self._end[site]) if sites.end[site] else (edge, edge)
+                result = PhoneResult(None, None, start, end, self._score[site], self._p[site], False)
             else:
                 continue
             branch = -1

@@ -49,8 +49,9 @@ class FirstPass:
         rows, labels = frames_of(path, units.label[path.arc])
         shortfall = np.full(len(batch.scores), _UNEXPLAINED + 1)  # stays where no path fits
         anything = torch.maximum(batch.scores[:, -2:].amax(1), batch.scores[:, 0])
-        shortfall[rows] = (anything[rows] - batch.scores[rows, labels]).clamp(min=0).cpu().numpy()
-        running = np.concatenate([[0], np.cumsum(shortfall)])
+        taken = batch.scores[rows, labels]
+        shortfall[rows] = anything.cpu().numpy()[rows] - taken.cpu().numpy()
+        running = np.concatenate([[0], np.cumsum(shortfall.clip(min=0))])
         limit = np.repeat(batch.ends, batch.ends - batch.starts)
         within = running[np.minimum(np.arange(len(limit)) + _STRETCH, limit)] - running[:-1]
         return np.asarray(np.maximum.reduceat(within, batch.starts) > _UNEXPLAINED)

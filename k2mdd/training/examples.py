@@ -128,10 +128,10 @@ class Examples:
         if rng.random() < self._config.truncated:
             raw, labels = _cut_tight(raw, labels, rng)
         if rng.random() < 0.3:  # in a pause, which noise may then fill
-            pause = rng.integers(1, 6, 2)
-            raw = np.pad(raw, (pause * SUBSAMPLING, (0, 0)), constant_values=augment.SILENT)
+            pause = np.array([rng.integers(1, 6, 2), (0, 0)])
+            raw = np.pad(raw, pause * SUBSAMPLING, constant_values=augment.SILENT)
             raw[raw[:, VOICING] == augment.SILENT, MELS:] = 0, 5
-            labels = np.pad(labels, (pause, (0, 0)))
+            labels = np.pad(labels, pause)
         return raw, labels
 
 
@@ -141,7 +141,7 @@ def _cut_tight(raw: Array, labels: Array, rng: np.random.Generator) -> _Example:
     if len(speech) < 7:
         return raw, labels
     start = speech[0]
-    end = start + int(rng.integers(max(6, len(speech) * 0.45), len(speech) + 1))
+    end = start + int(rng.integers(max(6, int(len(speech) * 0.45)), len(speech) + 1))
     start += rng.integers(0, 3) * bool((labels[start : start + 4, 0] == labels[start, 0]).all())
     # Each sound that was cut off keeps one frame, as it will in an alignment.
     lost = [at for at in range(end, speech[-1] + 1) if labels[at, 0] != labels[at - 1, 0]]

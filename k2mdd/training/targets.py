@@ -68,7 +68,7 @@ def aligned_targets(
         for first in range(0, len(clips), _BATCH)
         for aligned in _align(clips[first : first + _BATCH], model, doubts)
     ]
-    _ignore_mergers(
+    ignore_mergers(
         [(c.speaker, t) for c, t in zip(clips, targets, strict=True) if t], doubt_margin
     )
     return targets
@@ -139,7 +139,7 @@ def _targets(
     return targets
 
 
-def _ignore_mergers(aligned: list[tuple[str, Targets]], doubt_margin: float) -> None:
+def ignore_mergers(aligned: list[tuple[str, Targets]], doubt_margin: float) -> None:
     """A speaker who merges two sounds would teach the network to forgive that error."""
     sites: Counter[tuple[str | None, str]] = Counter()
     heard: Counter[tuple[str | None, str]] = Counter()

@@ -40,9 +40,9 @@ def audit(
     takes = read_takes(detector, sample(utterances, limit, rng))
     sites, alarms, named = Counter[str](), Counter[str](), defaultdict(list)
     for take in takes:
-        for plan, word in zip(take.plans, take.result.words, strict=True):
+        for plan, read in zip(take.plans, take.result.words, strict=True):
             sites.update({b.rule for b in (*error_branches(plan), *plan.distortions)})
-            alarms.update({str(p.rule) for p in (*word.phones, *parts_of(word, True)) if p.error})
+            alarms.update({str(p.rule) for p in (*read.phones, *parts_of(read, True)) if p.error})
     cases: dict[str, list[Case]] = defaultdict(list)
     for batch in plant(detector, takes, method, trials, rng):
         for trial, result in zip(batch, detector.finish([t.job for t in batch]), strict=True):

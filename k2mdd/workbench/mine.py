@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,8 @@ def mine(
 
 
 def _tabulate(seen: Observations, detector: Detector) -> _Sites:
-    places, first = [], []
+    places: list[tuple[str, str, str]] = []
+    first = []
     for word in seen.words:
         first.append(len(places))
         padded = (_EDGE, *word.plan.phones, _EDGE)
@@ -103,7 +104,7 @@ def _generalise(
         found = sites.errors[pair][:, 1].sum() if pair in sites.errors else 0
         return float(found / max((sites.source == pair[0]).sum(), 1))
 
-    alike = defaultdict(list)
+    alike: dict[tuple[Any, ...], list[tuple[str, str]]] = defaultdict(list)
     for pair in sites.errors:
         differences = table.differences(*pair) if set(pair) <= table.phones.keys() else {}
         changes = {attribute: heard for attribute, (_, heard) in differences.items()}

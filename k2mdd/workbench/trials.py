@@ -13,7 +13,7 @@ from k2mdd.audio import SAMPLE_RATE, Samples
 from k2mdd.detector import Detector, Job
 from k2mdd.grammar.plans import Branch, ToneBranch, WordPlan
 from k2mdd.lang import Prompt, Reading, Word
-from k2mdd.result import Result
+from k2mdd.result import PhoneResult, Result, WordResult
 from k2mdd.workbench.takes import Take
 
 Method = Literal["splice", "prompt"]
@@ -99,8 +99,10 @@ class _Splicer:
         self._tokens: dict[object, list[Token]] = defaultdict(list)
         for take, number, plan in _plain_words(takes):
             word = take.result.words[number]
+            parts: list[tuple[object, WordResult | PhoneResult]]
             parts = [(Reading(plan.phones, plan.tone), word), (plan.phones, word)]
-            for key, part in (*parts, *((p.expected, p) for p in word.phones if p.end > p.start)):
+            parts += [(phone.expected, phone) for phone in word.phones if phone.end > phone.start]
+            for key, part in parts:
                 for speaker in (take.utterance.speaker or take, None):
                     self._tokens[speaker, key].append(Token(take, part.start, part.end))
 

@@ -125,7 +125,7 @@ def _split_letters(run: str) -> list[tuple[str, str, str]]:
     """Each letter as written, as a plain letter with ü as v, and with its tone mark's digit."""
     letters = []
     for written in re.findall(r"[uU]:|.", run):
-        base, *marks = unicodedata.normalize("NFD", written.lower())
+        base, *marks = list(unicodedata.normalize("NFD", written.lower()))
         plain = {"ɑ": "a", "ɡ": "g"}.get(base, base)
         if base == "u" and {"\u0308", ":"} & set(marks):
             plain = "v"

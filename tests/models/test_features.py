@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+import torch
+
+from k2mdd.models.features import LOG_PITCH, VOICING, extract, normalise
+
+
+def voice(pitches, harmonics=range(1, 8)):
+    phase = 2 * np.pi * np.cumsum(pitches) / 16000
+    return sum(np.sin(n * phase) / n for n in harmonics).astype(np.float32)
+
+
+@pytest.mark.parametrize("pitch", [85, 140, 230, 420])
+def test_the_pitch_of_a_glide_is_tracked(pitch, device):
+    pitches = np.linspace(pitch * 0.85, pitch * 1.15, 8000)
+    raw, start = extract(voice(pitches), torch.device(device))
+    times = start + (np.arange(len(raw)) + 0.5) / 100
+    true = np.interp(times, np.arange(8000) / 16000, pitches)
+    assert raw[8:-8, LOG_PITCH].exp().cpu().numpy() == pytest.approx(true[8:-8], rel=0.03)
+
+
+def test_noise_is_less_voiced_than_a_voice():
+    noise = np.random.default_rng(0).normal(size=8000).astype(np.float32)
+    noisy, voiced = (extract(x, torch.device("cpu"))[0] for x in (noise, voice(np.full(8000, 200))))
+    assert noisy[:, VOICING].median() < 0.25 < 0.5 < voiced[:, VOICING].median()
+
+
+@pytest.mark.parametrize("samples", [np.zeros(1), np.zeros(9000), np.full(500, 0.3)])
+def test_silence_becomes_zeros(samples):
+    raw, _ = extract(samples.astype(np.float32), torch.device("cpu"))
+    assert normalise(raw).abs().max() < 0.01

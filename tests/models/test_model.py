@@ -1,0 +1,59 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from k2mdd import InputError, audio
+from k2mdd.models.model import SHIPPED, Model
+from k2mdd.models.network import Network, NetworkConfig
+
+
+def test_the_shipped_model_is_small_and_holds_no_pickle():
+    files = {path.name: path.stat().st_size for path in SHIPPED.iterdir()}
+    assert set(files) == {"model.json", "weights.safetensors", "README.md"}
+    assert sum(files.values()) < 12e6
+
+
+def test_a_saved_model_loads_the_same(detector, tmp_path):
+    detector.model.save(tmp_path)
+    again = Model.load(tmp_path)
+    assert again.network_id == detector.model.network_id
+    assert again.calibration == detector.model.calibration
+    assert again.streams["tone"].log_priors == detector.model.streams["tone"].log_priors
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data.update(version=99), "upgrade k2mdd"),
+        (lambda data: data["streams"]["phones"]["symbols"].append("ü"), "phones symbols differ.* ü"),
+        (lambda data: data["network"].update(channels=8), "size mismatch"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused(tmp_path, damage, message):
+    shutil.copytree(SHIPPED, tmp_path, dirs_exist_ok=True)
+    data = json.loads((tmp_path / "model.json").read_text())
+    damage(data)
+    (tmp_path / "model.json").write_text(json.dumps(data))
+    with pytest.raises(InputError, match=message):
+        Model.load(tmp_path)
+
+
+def test_folding_the_normalisation_changes_no_output():
+    network = Network(NetworkConfig(4, 16, (1, 2), 8, (1,)), {"phones": 5, "tone": 3})
+    inputs = torch.randn(2, 60, 69)
+    network(inputs)
+    plain, folded = network.eval()(inputs), network.folded()(inputs)
+    assert all(torch.allclose(plain[name], folded[name], atol=1e-4) for name in plain)
+
+
+def test_emissions_do_not_depend_on_the_batch(demo, device):
+    model = Model.load(device=device)
+    one, other = (audio.read_file(demo[name]["audio"]) for name in ("tone", "correct"))
+    (alone,) = model.encode([one])
+    # Long enough that `one` lies across two calls of the network.
+    together = model.encode([np.tile(other, 19)[: 16000 * 29], one, other])[1]
+    for name, frames in alone.streams.items():
+        assert torch.allclose(frames, together.streams[name], atol=2e-3)
