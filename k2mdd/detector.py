@@ -1,15 +1,16 @@
 """The way in: audio and text to results."""
 
+import functools
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from k2mdd.runtime import choose_device, require_k2
+from k2mdd.runtime import batch_seconds, choose_device, require_k2, split_on_overflow
 
 require_k2()
 
@@ -17,13 +18,16 @@ import k2
 import torch
 
 from k2mdd import audio
+from k2mdd.combination.combine import combine
 from k2mdd.corpus.utterance import Utterance
-from k2mdd.emissions import PHONES, Emissions
+from k2mdd.emissions import PHONES, Emissions, Stream
 from k2mdd.errors import InputError
 from k2mdd.grammar import Grammar, load_grammar
 from k2mdd.grammar.grammar import STOPPED
+from k2mdd.graphs.spelling import variants_on
 from k2mdd.lang import Prompt
 from k2mdd.lang.lexicon import read_lexicon
+from k2mdd.models.composite import Combination
 from k2mdd.models.model import Model
 from k2mdd.result import Result, WordResult
 from k2mdd.scoring.explain import Explainer
@@ -31,11 +35,9 @@ from k2mdd.scoring.judge import judge
 from k2mdd.scoring.status import Fit, speech_frames
 from k2mdd.scoring.words import WordWriter, omitted_word, unjudged_word
 from k2mdd.search.evidence import Evidence
-from k2mdd.search.gather import Excerpt, gather_evidence
+from k2mdd.search.gather import EvidenceCache, Excerpt, gather_evidence
 from k2mdd.search.passage import PassageCutter
 
-# Seconds of audio in one batch. On the CPU a larger one only falls out of the cache.
-_BATCH_SECONDS = {"cpu": 150, "cuda": 1500}
 _MOST_IN_A_BATCH = 512
 _MESSAGES = {
     "no-speech": "no speech was found in the audio",
@@ -78,8 +80,10 @@ class Detector:
     ) -> None:
         self.model = model if isinstance(model, Model) else Model.load(model, choose_device(device))
         stream = self.model.streams[PHONES]
+        self._members = self.model.members if isinstance(self.model, Combination) else (self.model,)
         self.grammar = load_grammar(grammar, stream.language.code)
         self._check_grammar()
+        self._batch_seconds = batch_seconds(self.model.device)
         if isinstance(lexicon, str | Path):
             lexicon = read_lexicon(Path(lexicon))
         self.lexicon = {
@@ -110,6 +114,10 @@ class Detector:
             utterance = Utterance("utterance", text, (np.asarray(samples), sample_rate))
         return next(self.detect_utterances([utterance]))
 
+    def detect_emissions(self, emissions: Emissions, text: str, id: str = "utterance") -> Result:
+        """Judge what `model.encode` gave, or `model.emissions` of an outside model."""
+        return self.finish([self.job_for(Result(id, "ok", text), emissions)])[0]
+
     def detect_cuts(self, cuts: Iterable[Any]) -> Iterator[Result]:
         """One result for each supervision of each lhotse cut, lazily and in order."""
         from k2mdd.corpus.cuts import utterances_of_cuts
@@ -136,25 +144,33 @@ class Detector:
             else:
                 seconds += job.result.duration or 0
                 waiting += [] if loaded is None else [(job, loaded)]
-            if seconds >= _BATCH_SECONDS[self.model.device.type] or len(jobs) >= _MOST_IN_A_BATCH:
+            if seconds >= self._batch_seconds or len(jobs) >= _MOST_IN_A_BATCH:
                 yield self._encoded(jobs, waiting)
                 jobs, waiting, seconds = [], [], 0.0
         if jobs:
             yield self._encoded(jobs, waiting)
 
+    def job_for(self, result: Result, emissions: Emissions) -> Job:
+        result.duration = round(emissions.duration, 3)
+        try:
+            return Job(result, self.reader.read(result.text), emissions)
+        except InputError as error:
+            return _fail(Job(result), error)
+
     def finish(
         self,
         jobs: Sequence[Job],
         on_evidence: Callable[[Evidence, list[Result]], None] | None = None,
+        cache: EvidenceCache | None = None,
     ) -> list[Result]:
         """Search and judge. `on_evidence` sees each search, with the result of each excerpt."""
         work = [item for job in jobs if (item := self._plan(job))]
         queue = [(item, excerpt) for item in work for excerpt in item.excerpts]
         searches = []
-        for group in _groups(queue, _BATCH_SECONDS[self.model.device.type]):
-            evidence = self._search(group)
-            if on_evidence:
-                searches.append((evidence, [item.job.result for item, _ in group]))
+        for whole in _groups(queue, self._batch_seconds):
+            for group, evidence in split_on_overflow(functools.partial(self._search, cache), whole):
+                if on_evidence:
+                    searches.append((evidence, [item.job.result for item, _ in group]))
         for item in work:
             self._conclude(item)
         for search in searches:
@@ -169,6 +185,8 @@ class Detector:
             from k2mdd.corpus.stored_emissions import load_emissions
 
             job.emissions = load_emissions(utterance.source, self.model)
+        if emissions := job.emissions or self.model.given_emissions(utterance.source):
+            job.emissions = emissions
             job.result.duration = round(job.emissions.duration, 3)
             return None
         samples = utterance.load_audio()
@@ -176,7 +194,8 @@ class Detector:
         return samples
 
     def _encoded(self, jobs: list[Job], waiting: list[tuple[Job, audio.Samples]]) -> list[Job]:
-        encoded = self.model.encode([samples for _, samples in waiting])
+        parts = split_on_overflow(self.model.encode, [samples for _, samples in waiting])
+        encoded = [emissions for _, own in parts for emissions in own]
         for (job, _), emissions in zip(waiting, encoded, strict=True):
             job.emissions = emissions
         return jobs
@@ -185,20 +204,40 @@ class Detector:
         if job.prompt is None or job.emissions is None:
             return None
         try:
-            job.emissions.check(list(self.model.streams.values()))
+            for model, own in zip(self._members, (job.emissions, *job.emissions.others), strict=True):
+                own.check(model.streams.values())
+                self._check_spelling(job.prompt, model.streams[PHONES])
             excerpts, unread = self._cutter.cut(job.prompt, job.emissions)
         except InputError as error:
             _fail(job, error)
             return None
-        return _Work(job, excerpts, unread, Fit(speech_frames(job.emissions)), [])
+        return _Work(job, excerpts, unread, Fit(self.model.streams[PHONES], speech_frames(job.emissions)), [])
 
-    def _search(self, group: list[tuple["_Work", Excerpt]]) -> Evidence:
-        excerpts, streams = [excerpt for _, excerpt in group], self.model.streams
+    def _gather(
+        self,
+        excerpts: list[Excerpt],
+        keep: Callable[[int, k2.Fsa], None] | None,
+        cache: EvidenceCache | None,
+    ) -> Evidence:
+        heard = []
+        for number, member in enumerate(self._members):
+            own = [replace(e, emissions=e.emissions.others[number - 1]) if number else e for e in excerpts]
+            task = own, member.streams, self.grammar, member.scorer
+            evidence = cache.gather(*task) if cache else gather_evidence(*task, None if number else keep)
+            if not isinstance(self.model, Combination):
+                return evidence
+            heard.append((evidence, judge(evidence, member.calibration)))
+        return combine(heard, self.model.method, self.model.weights)  # type: ignore[attr-defined]
+
+    def _search(self, cache: EvidenceCache | None, group: Sequence[tuple["_Work", Excerpt]]) -> Evidence:
+        excerpts, model = [excerpt for _, excerpt in group], self.model
         lattices: dict[int, k2.Fsa] = {}
         keep = lattices.__setitem__ if self.on_lattice else None
-        evidence = gather_evidence(excerpts, streams, self.grammar, keep)
-        judgement = judge(evidence, self.model.calibration)
-        written = WordWriter(excerpts, evidence, judgement, streams, self._explainer).write()
+        evidence = self._gather(excerpts, keep, cache)
+        judgement = judge(evidence, model.calibration)
+        ratings = model.rater.rate(evidence, judgement.log_odds) if model.rater else None
+        options = self._explainer, model.scorer.syllable_score, ratings
+        written = WordWriter(excerpts, evidence, judgement, model.streams, *options).write()
         for index, ((item, _), words) in enumerate(zip(group, written, strict=True)):
             item.fit.add(evidence, index)
             item.words += words
@@ -228,9 +267,17 @@ class Detector:
         if unread := [word.text for word in words if word.expected is None]:
             result.message = f"passed over, since it cannot be read aloud: {', '.join(unread)}"
 
+    def _check_spelling(self, prompt: Prompt, stream: Stream) -> None:
+        if not stream.speller:
+            return
+        every = prompt.words + tuple(word for other in prompt.rewordings for word in other.words)
+        for word, plan in zip(every, self.grammar.matcher.plans(Prompt("", every)), strict=True):
+            if word.readings and not any(own.accept for own in variants_on(plan, stream)):
+                raise InputError(f"the model's tokens cannot spell {word.text!r}")
+
     def _check_grammar(self) -> None:
-        streams = self.model.streams.values()
-        language = self.model.streams[PHONES].language.code
+        streams = [stream for model in self._members for stream in model.streams.values()]
+        language = self.model.language.code
         if self.grammar.language != language:
             raise InputError(
                 f"the grammar is for {self.grammar.language}, the model for {language}"
@@ -255,9 +302,10 @@ class _Work:
     fitted: bool = True
 
 
-def _fail(job: Job, cause: object) -> None:
+def _fail(job: Job, cause: object) -> Job:
     job.result.status, job.result.message = "failed", str(cause)
     job.prompt = job.emissions = None
+    return job
 
 
 def _groups(

@@ -12,6 +12,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a name that is not among `known`, with the nearest one if there is any."""
     choices = sorted(known)
     message = f"unknown {kind} {name!r}"
-    if near := difflib.get_close_matches(name.lower(), choices, n=1):
-        return InputError(f"{message}; did you mean {near[0]!r}?")
+    in_lower_case = {choice.lower(): choice for choice in choices}
+    if near := difflib.get_close_matches(name.lower(), in_lower_case, n=1):
+        return InputError(f"{message}; did you mean {in_lower_case[near[0]]!r}?")
     return InputError(f"{message}; choose from {', '.join(choices)}")

@@ -1,9 +1,9 @@
 """What detection says about one utterance. docs/results.md describes each field."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import orjson
 
@@ -13,6 +13,7 @@ from k2mdd.settings import check_version
 FORMAT_VERSION = 1
 
 Status = Literal["ok", "no-speech", "off-script", "failed"]
+_Record = TypeVar("_Record")
 
 
 @dataclass
@@ -29,6 +30,8 @@ class PhoneResult:
     attributes: dict[str, dict[str, str]] = field(default_factory=dict)
     attribute_evidence: dict[str, float] = field(default_factory=dict)
     feedback: str | None = None
+    nearest: str | None = None  # the phone that fits best, from the scorers gop and rank-ratio
+    rating: float | None = None  # on the raters' scale, if the model was fitted to ratings
 
 
 @dataclass
@@ -76,13 +79,20 @@ class Result:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Result":
         check_version("the result", data.get("version"), FORMAT_VERSION)
-        return cls(**{**data, "words": [_word(word) for word in data["words"]]})
+        return _record(cls, {**data, "words": [_word(word) for word in data["words"]]})
+
+
+def _record(kind: type[_Record], data: dict[str, Any]) -> _Record:
+    try:
+        return kind(**data)
+    except TypeError:  # other programs, and later releases, may add fields
+        return kind(**{f.name: data[f.name] for f in fields(kind) if f.name in data})  # type: ignore[arg-type]
 
 
 def _word(data: dict[str, Any]) -> WordResult:
-    phones = [PhoneResult(**phone) for phone in data["phones"]]
-    tone = data["tone"] and ToneResult(**data["tone"])
-    return WordResult(**{**data, "phones": phones, "tone": tone})
+    phones = [_record(PhoneResult, phone) for phone in data["phones"]]
+    tone = data["tone"] and _record(ToneResult, data["tone"])
+    return _record(WordResult, {**data, "phones": phones, "tone": tone})
 
 
 def read_results(path: str | Path) -> Iterator[Result]:

@@ -1,13 +1,19 @@
 """Checks and settings of the torch and k2 underneath. Importing this imports neither."""
 
 import os
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from k2mdd.errors import InputError
 
 if TYPE_CHECKING:
     import torch
+
+CPU_BATCH_SECONDS, CUDA_BATCH_SECONDS = 150, 3000
+_CUDA_BYTES_PER_SECOND = 2e6
+_Item, _Output = TypeVar("_Item"), TypeVar("_Output")
 
 
 class SetupError(ImportError):
@@ -41,6 +47,35 @@ def choose_device(name: str) -> "torch.device":
     if device.type == "cuda" and not k2.with_cuda:
         raise InputError("this k2 was built without CUDA; run: k2mdd install-k2 --cuda")
     return device
+
+
+def use_one_thread() -> None:
+    """For commands whose workers are processes. The libraries read this when imported."""
+    if "torch" not in sys.modules:
+        os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
+
+
+def batch_seconds(device: "torch.device") -> float:
+    """Of audio in one batch. On the CPU a larger one only falls out of the cache."""
+    import torch
+
+    if device.type == "cpu":
+        return CPU_BATCH_SECONDS
+    free, _ = torch.cuda.mem_get_info(device.index or 0)
+    return float(min(max(free / _CUDA_BYTES_PER_SECOND, CPU_BATCH_SECONDS), CUDA_BATCH_SECONDS))
+
+
+def split_on_overflow(
+    work: Callable[[Sequence[_Item]], _Output], items: Sequence[_Item]
+) -> list[tuple[Sequence[_Item], _Output]]:
+    """Each part of `items` with its output: one part, unless the device runs out of memory."""
+    try:
+        return [(items, work(items))]
+    except RuntimeError as error:
+        if len(items) < 2 or "out of memory" not in str(error):
+            raise
+    half = len(items) // 2
+    return split_on_overflow(work, items[:half]) + split_on_overflow(work, items[half:])
 
 
 def _use_fast_kernels_on_amd() -> None:

@@ -1,7 +1,6 @@
 """`k2mdd align`: where each word and phone lies, with no verdicts."""
 
 import argparse
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from k2mdd.corpus.utterance import Utterance
 from k2mdd.export.staging import check_free, scratch_folder
 from k2mdd.export.textgrid import NothingAlignedError, file_name
 from k2mdd.result import Result, read_results
+from k2mdd.runtime import use_one_thread
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if "torch" not in sys.modules:  # the workers are processes, which threads would only slow
-        os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
+    use_one_thread()
     output, statuses = arguments.output, Counter[str]()
 
     def corpus() -> Iterator[Utterance]:
@@ -57,19 +56,17 @@ def _reading(arguments: argparse.Namespace) -> dict[str, Any]:
 def _align(arguments: argparse.Namespace, statuses: Counter[str]) -> Iterator[Result]:
     """Lazy, so that the writer refuses a bad output before any audio is read."""
     from k2mdd.corpus.run import detect_corpus
-    from k2mdd.emissions import PHONES
     from k2mdd.grammar import Grammar
-    from k2mdd.models.model import Model
 
     def keep(result: Result) -> None:
         file.write(result.to_json())
         if result.message:
             print(format_table([(f"{result.id}:", result.message)]), file=sys.stderr)
 
-    model, output = Model.load(arguments.model), arguments.output
-    grammar = Grammar(language=model.streams[PHONES].language.code, catch_all=0)
-    settings = {**detector_settings(arguments), **_reading(arguments)}
-    settings.update(model=model, grammar=grammar, jobs=arguments.jobs)
+    settings = {**detector_settings(arguments, model_device="cpu"), **_reading(arguments)}
+    grammar = Grammar(language=settings["model"].language.code, catch_all=0)
+    settings.update(grammar=grammar, jobs=arguments.jobs)
+    output = arguments.output
     # The runner pushes results and the writers pull them, so they pass through a file.
     with scratch_folder(output if output.is_dir() else output.parent) as scratch:
         spool = scratch / "results.jsonl"

@@ -1,7 +1,6 @@
 """`k2mdd detect`: one file or a corpus, to tables or a results file."""
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from k2mdd.cli.options import add_detector_options, add_overwrite_option, detect
 from k2mdd.cli.progress import progress_display, summarise
 from k2mdd.cli.table import format_result
 from k2mdd.result import Result
+from k2mdd.runtime import use_one_thread
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,10 +38,7 @@ def add_feedback_option(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if "torch" not in sys.modules:
-        # Workers are processes, so thread pools would only contend. These are read on import.
-        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-            os.environ[name] = "1"
+    use_one_thread()
     if arguments.text is not None and not any(
         (arguments.output, arguments.save_lattices, arguments.scheduler)
     ):
@@ -80,7 +77,7 @@ def _detect_corpus(arguments: argparse.Namespace) -> int:
             overwrite=arguments.overwrite,
             lattices=arguments.save_lattices,
             on_progress=show,
-            **detector_settings(arguments),
+            **detector_settings(arguments, model_device="cpu"),
         )
     print(summarise(tally), file=sys.stderr)
     return int(tally.statuses["failed"] > 0)

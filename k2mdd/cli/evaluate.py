@@ -1,15 +1,21 @@
+"""`k2mdd evaluate`: results against what was spoken, or against people's ratings."""
+
 import argparse
 import json
 from dataclasses import asdict
 from pathlib import Path
 
+from k2mdd.cli.options import add_language_option
 from k2mdd.cli.table import format_table
-from k2mdd.evaluation.evaluate import evaluate
+from k2mdd.evaluation.evaluate import Evaluation, evaluate
+from k2mdd.evaluation.metrics import Metrics
+from k2mdd.evaluation.protocols import EVERY_WORD, PROTOCOLS
+from k2mdd.evaluation.ratings import Agreement, agreement, read_ratings
 from k2mdd.evaluation.reference import read_reference
 from k2mdd.grammar import load_grammar
 from k2mdd.result import read_results
 
-_COLUMNS = {
+HEADINGS = {
     "correct": "correct",
     "wrong": "wrong",
     "eer": "EER",
@@ -18,7 +24,9 @@ _COLUMNS = {
     "recall": "recall",
     "precision": "precision",
     "f1": "F1",
+    "detection_accuracy": "DA (Duan)",
     "diagnosis": "diagnosis",
+    "diagnostic_accuracy": "DA (Chen)",
     "brier_skill": "Brier skill",
 }
 
@@ -27,25 +35,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path, help="a results file of `detect`")
     parser.add_argument("reference", type=Path, help="a table with id, text and spoken")
     parser.add_argument("--grammar", default="default", help="names the kinds of error")
-    parser.add_argument("--by-speaker", action="store_true", help="add a row for each speaker")
+    add_language_option(parser)
+    parser.add_argument("--protocol", choices=PROTOCOLS, default=EVERY_WORD, help="which words count")
+    parser.add_argument("--by", choices=["kind", "rule", "speaker"], default="kind", help="the rows")
+    parser.add_argument(
+        "--wrong-below",
+        type=float,
+        metavar="RATING",
+        help="compare with a column of ratings instead, in which phones below this are wrong",
+    )
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    reference = read_reference(arguments.reference, load_grammar(arguments.grammar))
-    evaluation = evaluate(read_results(arguments.results), reference)
+    results = read_results(arguments.results)
+    figures: Agreement | Evaluation
+    if arguments.wrong_below is not None:
+        figures = agreement(results, read_ratings(arguments.reference), arguments.wrong_below)
+        rows = [("phones", figures.detection)]
+    else:
+        grammar = load_grammar(arguments.grammar, arguments.language)
+        reference = read_reference(arguments.reference, grammar)
+        figures, rows = evaluate(results, reference, arguments.protocol, grammar.language), []
+        for name, part in (("segments", figures.segments), ("tones", figures.tones)):
+            details: dict[str, Metrics] = getattr(part, f"by_{arguments.by}")
+            rows += [(name, part.overall), *((f"  {key}", own) for key, own in details.items())]
     if arguments.json:
-        print(json.dumps(asdict(evaluation), ensure_ascii=False))
+        print(json.dumps(asdict(figures), ensure_ascii=False))
         return
-    rows: list[tuple[object, ...]] = [("", *_COLUMNS.values())]
-    for name, part in (("segments", evaluation.segments), ("tones", evaluation.tones)):
-        details = [
-            *part.by_kind.items(),
-            *(part.by_speaker.items() if arguments.by_speaker else ()),
-        ]
-        for title, metrics in [(name, part.overall), *((f"  {k}", m) for k, m in details)]:
-            if metrics.correct or metrics.wrong:
-                rows.append((title, *(getattr(metrics, column) for column in _COLUMNS)))
-    print(format_table(rows))
-    if evaluation.unusable:
-        print(f"{evaluation.unusable} utterances have no usable result, and count as mistakes")
+    cells = [(name, *(getattr(own, key) for key in HEADINGS)) for name, own in rows if own.correct + own.wrong]
+    print(format_table([("", *HEADINGS.values()), *cells]))
+    if isinstance(figures, Agreement):
+        print(f"correlation {figures.correlation}, mean squared error {figures.squared_error}")
+    if figures.unusable:
+        print(f"{figures.unusable} utterances have no usable result, and count against the detector")

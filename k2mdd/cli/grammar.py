@@ -33,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         own[name].add_argument("text")
     for name in ("check", "show", "draw"):
         own[name].add_argument("--grammar", default="default", help="a shipped name or a TOML file")
+    for name in ("list", "check", "show", "draw"):
+        options.add_language_option(own[name])
     own["draw"].add_argument("--stream", default="phones", help="or tone, manner, place-height...")
     own["draw"].add_argument("--miscues", action="store_true", help="draw the miscue branches too")
     for name in ("audit", "mine", "fit"):
@@ -58,12 +60,12 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _list(arguments: argparse.Namespace) -> None:
     """The shipped grammars."""
-    print(format_table(list(explain.list_grammars().items())))
+    print(format_table(list(explain.list_grammars(arguments.language).items())))
 
 
 def _check(arguments: argparse.Namespace) -> None:
     """Check a grammar, and show what each rule stands for."""
-    summaries = explain.check(load_grammar(arguments.name or arguments.grammar))
+    summaries = explain.check(load_grammar(arguments.name or arguments.grammar, arguments.language))
     rows: list[tuple[object, ...]] = [("rule", "prior", "stands for")]
     for name, prior, accept, rewrites, left_alone in summaries:
         shown = ", ".join(rewrites[:_SHOWN_REWRITES])
@@ -78,7 +80,7 @@ def _check(arguments: argparse.Namespace) -> None:
 def _show(arguments: argparse.Namespace) -> None:
     """Which rules fire where in a sentence."""
     rows: list[tuple[object, ...]] = [("", "", "expected", "may be", "rule", "prior", "")]
-    for firing in explain.show(load_grammar(arguments.grammar), arguments.text):
+    for firing in explain.show(load_grammar(arguments.grammar, arguments.language), arguments.text):
         verdict = "accepted" if firing.accept else "error"
         rows.append((firing.word + 1, *firing[1:5], f"{firing.prior:.2g}", verdict))
     print(format_table(rows) if rows[1:] else "no rule applies")
@@ -92,7 +94,7 @@ def _draw(arguments: argparse.Namespace) -> None:
     suffix = arguments.output.suffix.lower() if arguments.output else ".dot"
     if suffix not in (".svg", ".dot", ".gv"):
         raise InputError(f"{arguments.output} must end in .svg or .dot")
-    grammar = load_grammar(arguments.grammar)
+    grammar = load_grammar(arguments.grammar, arguments.language)
     picture = draw(grammar, arguments.text, arguments.stream, arguments.miscues, suffix == ".svg")
     _write(picture, arguments.output)
 

@@ -1,24 +1,63 @@
 """Options that several commands share."""
 
 import argparse
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from k2mdd.errors import InputError
+from k2mdd.runtime import choose_device, require_k2
+from k2mdd.search.method import COMBINATIONS, METHODS, SYLLABLE_SCORES
+
+if TYPE_CHECKING:
+    from k2mdd.models.model import Model
 
 
 def add_detector_options(parser: argparse.ArgumentParser, grammar: bool = True) -> None:
     if grammar:
         parser.add_argument("--grammar", default="default", help="a shipped name or a TOML file")
-    parser.add_argument("--model", type=Path, help="a model folder (default: the shipped one)")
-    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     parser.add_argument("--lexicon", type=Path, help="a file of words and their readings")
+    add_model_options(parser)
 
 
-def detector_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    add = group.add_argument
+    add("--model", action="append", help="a model folder, or shipped (default); repeat to combine")
+    add("--combine", choices=COMBINATIONS, help="how several models are combined (default: mbr)")
+    add("--weights", type=float, nargs="+", metavar="W", help="one for each model (default: equal)")
+    add("--attributes-from", metavar="MODEL", help="take the attribute streams from this model")
+    add("--scorer", choices=METHODS, help="how sounds are scored (default: the model's own way)")
+    add("--mix-on", metavar="ATTRIBUTE", help="mix in the articulatory score on these phones, or all")
+    add("--phonetic-weight", type=float, metavar="W", help="of the other score in that mix (0.2)")
+    add("--syllable-score", choices=SYLLABLE_SCORES, help="how a word's score follows from its phones'")
+    add("--device", default="cpu", help="cpu, cuda or cuda:N")
+    add_trust_option(parser)
+
+
+def add_trust_option(parser: argparse.ArgumentParser) -> None:
+    warning = "load a TorchScript network, which can run any code"
+    parser.add_argument("--trust-model", action="store_true", help=warning)
+
+
+def load_model(arguments: argparse.Namespace, device: str | None = None) -> "Model":
+    require_k2()
+    from k2mdd.models.system import System
+
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(System)}
+    system = System(**{name: value for name, value in given.items() if value is not None})
+    return system.load(choose_device(device or arguments.device), arguments.trust_model)
+
+
+def detector_settings(arguments: argparse.Namespace, model_device: str | None = None) -> dict[str, Any]:
     """The keyword arguments of `Detector` that the command has options for."""
-    names = ("model", "grammar", "device", "feedback", "lexicon")
-    return {name: getattr(arguments, name) for name in names if hasattr(arguments, name)}
+    names = ("grammar", "device", "feedback", "lexicon")
+    settings = {name: getattr(arguments, name) for name in names if hasattr(arguments, name)}
+    return {**settings, "model": load_model(arguments, model_device)}
+
+
+def add_language_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--language", default="cmn", help="cmn (default), eng or jpn")
 
 
 def add_overwrite_option(parser: argparse.ArgumentParser) -> None:

@@ -12,14 +12,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, help="a folder; the model goes in its model/"
     )
-    parser.add_argument("--config", type=Path, help="a TOML file of settings")
+    parser.add_argument(
+        "--config", type=Path, action="append", help="a TOML file of settings; later ones add to it"
+    )
     parser.add_argument("--steps", type=int, help="overrides the number of steps")
+    parser.add_argument("--seed", type=int, help="overrides the seed")
+    parser.add_argument("--start-from", type=Path, metavar="RUN", help="an earlier run's weights")
     parser.add_argument(
         "--aligner",
         type=Path,
         help="the model that gives the frame targets (default: the shipped one, or a flat start "
         "if the settings have labels.realign_every)",
     )
+    parser.add_argument("--partner", type=Path, metavar="CORPUS", help="in a second language")
+    parser.add_argument("--partner-aligner", type=Path, metavar="MODEL", help="for that language")
     parser.add_argument("--features", type=Path, help="a folder of features to share among runs")
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
 
@@ -31,12 +37,15 @@ def run(arguments: argparse.Namespace) -> None:
     from k2mdd.training.trainer import train
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    config = TrainConfig.load(arguments.config) if arguments.config else TrainConfig()
-    if arguments.steps is not None:
-        config = replace(config, steps=arguments.steps)
-    choose_device(arguments.device)
+    config = TrainConfig.load(*arguments.config or ())
+    overrides = {name: getattr(arguments, name) for name in ("steps", "seed")}
+    config = replace(config, **{name: own for name, own in overrides.items() if own is not None})
+    device = choose_device(arguments.device)
     starts_flat = config.labels.realign_every and not arguments.aligner
-    aligner = None if starts_flat else Model.load(arguments.aligner)
-    corpus = read_corpus(arguments.corpus)
-    train(corpus, arguments.output, config, aligner, arguments.features, arguments.device)
+    aligner = None if starts_flat else Model.load(arguments.aligner, device)
+    partner = None
+    if arguments.partner and arguments.partner_aligner:
+        partner = read_corpus(arguments.partner), Model.load(arguments.partner_aligner, device)
+    options = arguments.features, arguments.device, arguments.start_from, partner
+    train(read_corpus(arguments.corpus), arguments.output, config, aligner, *options)
     print(f"the model is in {arguments.output / 'model'}")

@@ -14,7 +14,9 @@ from k2mdd.corpus.utterance import Utterance
 from k2mdd.detector import Detector
 from k2mdd.errors import InputError
 from k2mdd.grammar.files import grammar_to_toml
+from k2mdd.models.model import Model
 from k2mdd.result import Result
+from k2mdd.runtime import choose_device
 
 _SHORTEST_SECONDS = 20
 _MOST_UTTERANCES = 256
@@ -101,7 +103,8 @@ class Blueprint:
     def of(cls, detector: Detector, feedback: str, device: str) -> "Blueprint":
         with tempfile.TemporaryDirectory() as folder:
             detector.model.save(folder)
-            files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+            paths = (path for path in Path(folder).rglob("*") if path.is_file())
+            files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
         files["grammar.toml"] = grammar_to_toml(detector.grammar).encode()
         return cls(files, detector.lexicon, feedback, device, __version__)
 
@@ -110,6 +113,9 @@ class Blueprint:
             raise InputError(f"a worker has k2mdd {__version__}; install {self.version} there")
         with tempfile.TemporaryDirectory() as folder:
             for name, content in self.files.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(content)
             grammar = Path(folder, "grammar.toml")
-            return Detector(folder, grammar, self.device, self.feedback, self.lexicon)
+            # The parent has loaded these very files, so the user has trusted them if need be.
+            model = Model.load(folder, choose_device(self.device), trust=True)
+            return Detector(model, grammar, self.device, self.feedback, self.lexicon)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from k2mdd.corpus.utterance import Utterance
+from k2mdd.corpus.utterance import LOG_PROBS_FIELD, Utterance
 from k2mdd.errors import InputError
 
 _OVERSHOOT_SECONDS = 0.5  # how far a supervision may pass its audio, as in Kaldi's segments
@@ -27,7 +27,8 @@ def utterance_of_supervision(cut: Any, supervision: Any, id: str) -> Utterance:
     utterance = Utterance(id, text, cut, speaker)
     if not text.strip():
         return replace(utterance, problem="the supervision has no text")
-    if utterance.has_emissions:
+    has_log_probs = LOG_PROBS_FIELD in (getattr(cut, "custom", None) or ())
+    if utterance.has_emissions or (has_log_probs and len(cut.supervisions) == 1 and not cut.has_recording):
         return utterance
     try:
         return replace(utterance, source=trim_to_supervision(cut, supervision, id))

@@ -26,10 +26,10 @@ from k2mdd.detector import Detector
 from k2mdd.errors import InputError
 from k2mdd.grammar.files import grammar_to_toml
 from k2mdd.result import Result
-from k2mdd.runtime import choose_device
+from k2mdd.runtime import CPU_BATCH_SECONDS, CUDA_BATCH_SECONDS, choose_device
 
 # A little under the detector's batch, so that a chunk is seldom split in two.
-_CHUNK_SECONDS = {"cpu": 130, "cuda": 1300}
+_CHUNK_SECONDS = {"cpu": 0.87 * CPU_BATCH_SECONDS, "cuda": 0.87 * CUDA_BATCH_SECONDS}
 _MOST_DEFAULT_JOBS = 8
 
 
@@ -145,13 +145,8 @@ def _cores() -> int:
 def _identity(
     detector: Detector, feedback: str, surveyed: Survey, lattices: Path | None
 ) -> dict[str, str]:
-    model = detector.model
-    streams = [
-        (s.name, s.table.name, s.symbols, s.log_priors, s.acoustic_scale)
-        for s in model.streams.values()
-    ]
     return {
-        "model": _digest((model.network_id, model.network.config, model.calibration, streams)),
+        "model": detector.model.fingerprint,
         "grammar": _digest(grammar_to_toml(detector.grammar)),
         "lexicon": _digest(sorted(detector.lexicon.items())),
         "feedback language": feedback,

@@ -11,6 +11,7 @@ import torch
 from k2mdd.corpus.utterance import EMISSIONS_FIELD, Utterance
 from k2mdd.emissions import Emissions
 from k2mdd.errors import InputError
+from k2mdd.models.composite import Combination
 from k2mdd.models.model import Model
 from k2mdd.settings import check_version
 
@@ -27,6 +28,8 @@ def store_emissions(utterances: Iterable[Utterance], model: Model, manifest: Pat
     """
     if not manifest.name.endswith((".jsonl", ".jsonl.gz")):
         raise InputError(f"{manifest} must end in .jsonl or .jsonl.gz")
+    if isinstance(model, Combination):
+        raise InputError("a combination has no emissions of its own; encode one model")
     manifest.parent.mkdir(parents=True, exist_ok=True)
     partial = manifest.with_name(f".part.{manifest.name}")
     # A folder of its own, so that an older manifest stays whole until this one replaces it.

@@ -9,6 +9,7 @@ from k2mdd.corpus.pipes import Pipe
 from k2mdd.errors import InputError
 
 EMISSIONS_FIELD = "k2mdd_emissions"
+LOG_PROBS_FIELD = "log_probs"  # of an outside model
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
-"""Sets results beside a reference, syllable by syllable."""
+"""Sets results beside a reference, word by word."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from k2mdd.errors import InputError
-from k2mdd.evaluation.metrics import Case, Metrics, measure
-from k2mdd.evaluation.reference import CORRECT, UNKNOWN, Reference, Truth
-from k2mdd.result import PhoneResult, Result, ToneResult, WordResult
+from k2mdd.evaluation.metrics import Metrics, measure
+from k2mdd.evaluation.protocols import EVERY_WORD, Row, tabulate
+from k2mdd.evaluation.reference import CORRECT, Reference
+from k2mdd.lang import load_language
+from k2mdd.result import Result
 
 
 @dataclass(frozen=True)
 class Breakdown:
     overall: Metrics
-    by_kind: dict[str, Metrics]  # each kind of error against all correct syllables
+    by_kind: dict[str, Metrics]  # each kind of error against all correct words
+    by_rule: dict[str, Metrics]  # each rule's errors against the correct words that it applies to
     by_speaker: dict[str, Metrics]
 
 
@@ -24,51 +26,26 @@ class Evaluation:
     tones: Breakdown
 
 
-def parts_of(word: WordResult, tone: bool) -> Sequence[PhoneResult | ToneResult]:
-    return ([word.tone] if word.tone else []) if tone else word.phones
+def evaluate(
+    results: Iterable[Result], reference: Reference, protocol: str = EVERY_WORD, language: str = "cmn"
+) -> Evaluation:
+    rows, unusable = tabulate(results, reference, protocol, load_language(language))
+    segments, tones = (break_down([row for row in rows if row.tone == t]) for t in (False, True))
+    return Evaluation(unusable, segments, tones)
 
 
-def case_of(word: WordResult | None, tone: bool, wrong: bool, truth: Truth | None = None) -> Case:
-    if word is None:
-        return Case(wrong, float(not wrong), not wrong)
-    parts, diagnosed = parts_of(word, tone), None
-    if truth and truth.spoken:
-        due = (truth.spoken.tone,) if tone else truth.spoken.phones
-        diagnosed = tuple(part.heard for part in parts if part.heard) == due
-    p_error = max((part.p_error for part in parts), default=0.0)
-    return Case(wrong, p_error, any(part.error for part in parts), diagnosed)
-
-
-def evaluate(results: Iterable[Result], reference: Reference) -> Evaluation:
-    rows: dict[bool, list[tuple[str, str, Case]]] = {False: [], True: []}
-
-    def add(truths: list[Truth], words: Sequence[WordResult | None], speaker: str) -> None:
-        for word, truth in zip(words, truths, strict=True):
-            for tone, kind in ((False, truth.segment_kind), (True, truth.tone_kind)):
-                if kind != UNKNOWN:
-                    rows[tone].append((kind, speaker, case_of(word, tone, kind != CORRECT, truth)))
-
-    waiting, speakers = dict(reference), {}
-    for result in results:
-        if result.id in waiting:
-            speakers[result.id] = result.speaker or ""
-            if len(result.words) == len(waiting[result.id]):
-                add(waiting.pop(result.id), result.words, speakers[result.id])
-    if not speakers:
-        raise InputError("the results and the reference have no id in common")
-    for name, truths in waiting.items():
-        add(truths, [None] * len(truths), speakers.get(name, ""))
-    return Evaluation(len(waiting), _break_down(rows[False]), _break_down(rows[True]))
-
-
-def _break_down(rows: list[tuple[str, str, Case]]) -> Breakdown:
-    kinds, speakers = defaultdict(list), defaultdict(list)
-    for kind, speaker, case in rows:
-        kinds[kind].append(case)
+def break_down(rows: list[Row]) -> Breakdown:
+    kinds, rules, speakers = defaultdict(list), defaultdict(list), defaultdict(list)
+    for _, speaker, tone, truth, case in rows:
+        kinds[truth.kind(tone)].append(case)
         speakers[speaker].append(case)
+        for rule in truth.possible[tone]:
+            if not case.wrong or rule == truth.followed[tone]:
+                rules[rule].append(case)
     correct = kinds.pop(CORRECT, [])
     return Breakdown(
-        measure([case for *_, case in rows]),
+        measure([row.case for row in rows]),
         {kind: measure(correct + kinds[kind]) for kind in sorted(kinds)},
+        {rule: measure(rules[rule]) for rule in sorted(rules)},
         {speaker: measure(speakers[speaker]) for speaker in sorted(speakers) if speaker},
     )

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from k2mdd.graphs.units import Array
+
 _RELIABILITY_EDGES = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 
 
 class Case(NamedTuple):
-    """The verdict on one syllable's phones, or on its tone, beside the truth."""
+    """The verdict on one word's phones, or on its tone, beside the truth."""
 
     wrong: bool
     p_error: float
@@ -38,48 +40,74 @@ class Metrics:
     recall: float | None
     f1: float | None
     detection_accuracy: float | None  # Duan's DA: right decisions over all
-    diagnosis: float | None  # Chen's DA, at the default decision: rightly named over found
+    diagnosis: float | None  # of the errors found, those rightly named
     diagnostic_error: float | None
+    diagnostic_accuracy: float | None  # Chen's DA: the same, at the threshold of the EER
     brier_skill: float | None
     reliability: list[Bin]
 
 
 def percent(part: float, whole: float = 1) -> float | None:
-    return round(100 * float(part) / whole, 2) if whole else None
+    return round(100 * float(part) / float(whole), 2) if whole else None
+
+
+class Cases:
+    """Cases as arrays, so that a bootstrap can weigh them again and again."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        table = np.array(cases, dtype=float).reshape(-1, 4)  # None becomes NaN
+        self.wrong, self.p, self.flagged = table[:, 0] > 0, table[:, 1], table[:, 2] > 0
+        self._is_named, self._is_known = table[:, 3] == 1, self.wrong & ~np.isnan(table[:, 3])
+        self._rank = np.unique(self.p, return_inverse=True)[1]
+
+    def curve(self, weight: Array) -> tuple[Array, Array]:
+        """The shares of false alarms and of misses, as the threshold passes each value."""
+        correct, wrong = (
+            np.append(0, np.bincount(self._rank, weight * own).cumsum())
+            for own in (~self.wrong, self.wrong)
+        )
+        return 1 - correct / correct[-1], wrong / wrong[-1]
+
+    def rates(self, weight: Array) -> dict[str, float | None]:
+        """Each case counts `weight` times."""
+        wrong, flagged = self.wrong, self.flagged
+        positives, negatives = weight @ wrong, weight @ ~wrong
+        hits, alarms = weight @ (wrong & flagged), weight @ (~wrong & flagged)
+        named, known = weight @ (self._is_known & self._is_named & flagged), weight @ (self._is_known & flagged)
+        eer = auc = at_eer = None
+        if positives and negatives:
+            false, misses = self.curve(weight)
+            eer = percent(np.interp(0, misses - false, misses))
+            auc = percent(float(-np.diff(false) @ (1 - (misses[1:] + misses[:-1]) / 2)))
+            found = self._is_known & (self._rank >= np.searchsorted(misses - false, 0, "right") - 1)
+            at_eer = percent(weight @ (found & self._is_named), weight @ found)
+        return {
+            "eer": eer,
+            "auc": auc,
+            "false_alarms": percent(alarms, negatives),
+            "false_acceptance": percent(positives - hits, positives),
+            "precision": percent(hits, hits + alarms),
+            "recall": percent(hits, positives),
+            "f1": percent(2 * hits, hits + alarms + positives),
+            "detection_accuracy": percent(hits + negatives - alarms, positives + negatives),
+            "diagnosis": percent(named, known),
+            "diagnostic_error": percent(known - named, known),
+            "diagnostic_accuracy": at_eer,
+        }
 
 
 def measure(cases: Sequence[Case]) -> Metrics:
-    wrong = np.array([case.wrong for case in cases], dtype=bool)
-    flagged = np.array([case.flagged for case in cases], dtype=bool)
-    p = np.array([case.p_error for case in cases], dtype=float)
-    positives, negatives = int(wrong.sum()), int((~wrong).sum())
-    hits, alarms = int((wrong & flagged).sum()), int((~wrong & flagged).sum())
-    named = [c.diagnosed for c in cases if c.wrong and c.flagged and c.diagnosed is not None]
-    eer = auc = skill = None
-    if positives and negatives:
-        value = np.unique(p, return_inverse=True)[1]
-        misses = np.append(0, np.bincount(value, wrong).cumsum()) / positives
-        false = 1 - np.append(0, np.bincount(value, ~wrong).cumsum()) / negatives
-        eer = percent(np.interp(0, misses - false, misses))
-        auc = percent(float(-np.diff(false) @ (1 - (misses[1:] + misses[:-1]) / 2)))
-        skill = percent(1 - np.mean((p - wrong) ** 2) / wrong.var())
+    table = Cases(cases)
+    p, wrong = table.p, table.wrong
     in_bin = np.digitize(p, _RELIABILITY_EDGES[1:-1])
+    is_mixed = wrong.any() and not wrong.all()
     return Metrics(
-        correct=negatives,
-        wrong=positives,
-        eer=eer,
-        auc=auc,
-        false_alarms=percent(alarms, negatives),
-        false_acceptance=percent(positives - hits, positives),
-        precision=percent(hits, hits + alarms),
-        recall=percent(hits, positives),
-        f1=percent(2 * hits, hits + alarms + positives),
-        detection_accuracy=percent(hits + negatives - alarms, len(cases)),
-        diagnosis=percent(sum(named), len(named)),
-        diagnostic_error=percent(len(named) - sum(named), len(named)),
-        brier_skill=skill,
+        correct=int((~wrong).sum()),
+        wrong=int(wrong.sum()),
+        brier_skill=percent(1 - np.mean((p - wrong) ** 2) / wrong.var()) if is_mixed else None,
         reliability=[
             Bin(int(own.sum()), round(float(p[own].mean()), 4), round(float(wrong[own].mean()), 4))
             for own in (in_bin == number for number in np.unique(in_bin))
         ],
+        **table.rates(np.ones(len(p))),
     )

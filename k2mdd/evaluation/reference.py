@@ -1,5 +1,6 @@
 """Tables that say what was really spoken."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,22 +11,30 @@ from k2mdd.grammar.plans import WordPlan
 from k2mdd.lang import Reading
 
 CORRECT, UNKNOWN = "0", "?"
-_UNNAMED_KIND = "other"
+UNNAMED = "other"
+_TOKEN = re.compile(r"[^\s{]*\{[^}]*\}|\S+")
 
 
 class Truth(NamedTuple):
-    """One syllable. Each kind is CORRECT, UNKNOWN, or the name of an error."""
+    """One word. Each kind is CORRECT, UNKNOWN, or the name of an error."""
 
     spoken: Reading | None
     segment_kind: str
     tone_kind: str
+    # By the grammar, for the phones and then the tone: the rule that was followed, if any,
+    # and the error rules that could have been.
+    followed: tuple[str, str] = (UNKNOWN, UNKNOWN)
+    possible: tuple[frozenset[str], frozenset[str]] = (frozenset(), frozenset())
+
+    def kind(self, tone: bool) -> str:
+        return self.tone_kind if tone else self.segment_kind
 
 
 Reference = dict[str, list[Truth]]
 
 
 def read_reference(path: Path, grammar: Grammar) -> Reference:
-    """Each utterance's syllables. Kinds that the table lacks are found from `grammar`."""
+    """Each utterance's words. Kinds that the table lacks are found from `grammar`."""
     reference: Reference = {}
     for row in read_table(path, ["id", "text", "spoken"]):
         try:
@@ -38,18 +47,23 @@ def read_reference(path: Path, grammar: Grammar) -> Reference:
 
 
 def _truths(row: dict[str, str], grammar: Grammar) -> list[Truth]:
-    reader = grammar.matcher.reader
-    spoken = [_reading(token, grammar) for token in row["spoken"].split()]
-    kinds = [row.get(column, "").split() for column in ("segment_error", "tone_error")]
-    if not all(kinds):
-        plans = grammar.matcher.plans(reader.read(row["text"]))
-        if len(plans) != len(spoken):
-            raise InputError(f"'spoken' has {len(spoken)} syllables, and the text {len(plans)}")
-        found = zip(*map(_kinds, plans, spoken), strict=True)
-        kinds = [given or list(derived) for given, derived in zip(kinds, found, strict=True)]
-    if any(len(column) != len(spoken) for column in kinds):
+    spoken = [_reading(token, grammar) for token in _TOKEN.findall(row["spoken"])]
+    given = [row.get(column, "").split() for column in ("segment_error", "tone_error")]
+    if any(column and len(column) != len(spoken) for column in given):
         raise InputError("'spoken', 'segment_error' and 'tone_error' differ in length")
-    return list(map(Truth, spoken, *kinds))
+    plans = grammar.matcher.plans(grammar.matcher.reader.read(row["text"]))
+    if len(plans) != len(spoken):
+        if not all(given):
+            raise InputError(f"'spoken' has {len(spoken)} syllables, and the text {len(plans)}")
+        return list(map(Truth, spoken, *given))  # as when a number was read another way
+    truths = []
+    for number, (plan, said) in enumerate(zip(plans, spoken, strict=True)):
+        followed = _followed(plan, said)
+        segment, tone = (own[number] if own else rule for own, rule in zip(given, followed, strict=True))
+        phones = frozenset(b.rule for b in (*plan.branches, *plan.distortions) if not b.accept)
+        tones = frozenset(b.rule for b in plan.tones_with(plan.phones)[1] if not b.accept)
+        truths.append(Truth(said, segment, tone, followed, (phones, tones)))
+    return truths
 
 
 def _reading(token: str, grammar: Grammar) -> Reading | None:
@@ -61,13 +75,13 @@ def _reading(token: str, grammar: Grammar) -> Reading | None:
     return words[0].readings[0]
 
 
-def _kinds(plan: WordPlan, spoken: Reading | None) -> tuple[str, str]:
+def _followed(plan: WordPlan, spoken: Reading | None) -> tuple[str, str]:
     if spoken is None or not plan.readings:
         return UNKNOWN, UNKNOWN
     segments = {b.phones: CORRECT if b.accept else b.rule for b in plan.branches}
     due, branches = plan.tones_with(spoken.phones)
     tones = {b.tone: CORRECT if b.accept else b.rule for b in branches}
-    segment = {**segments, plan.phones: CORRECT}.get(spoken.phones, _UNNAMED_KIND)
+    segment = {**segments, plan.phones: CORRECT}.get(spoken.phones, UNNAMED)
     if not (due and spoken.tone):
         return segment, UNKNOWN
-    return segment, {**tones, due: CORRECT}.get(spoken.tone, _UNNAMED_KIND)
+    return segment, {**tones, due: CORRECT}.get(spoken.tone, UNNAMED)

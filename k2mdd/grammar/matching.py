@@ -65,12 +65,12 @@ class Matcher:
         self.reader, standard = _standard(self.language)
         self._alphabet = Alphabet(self.language)
         self._needs_word_edges = False
-        inventory = [Reading(phones, None) for phones in self.reader.inventory()]
-        every_word = self._write([(Edge.SENTENCE, reading) for reading in inventory])
-        compiled = {rule.name: self._compile(rule, every_word) for rule in grammar.rules}
+        words = [(Edge.SENTENCE, Reading(own, None)) for own in self.reader.inventory() or ()]
+        self._every_word = self._write(words) if words else None
+        compiled = {rule.name: self._compile(rule, is_users=True) for rule in grammar.rules}
         for rule in standard if grammar.standard_variants else ():
             if rule.name not in compiled:
-                compiled[rule.name] = self._compile(rule, None)
+                compiled[rule.name] = self._compile(rule, is_users=False)
         self.rules = sorted(compiled.values(), key=lambda entry: not entry.rule.accept)
         self.by_name = {name: entry.rule for name, entry in compiled.items()}
         self.rule_names = ["", *BUILT_IN, *compiled]  # arcs carry indexes into this
@@ -118,9 +118,9 @@ class Matcher:
         )
         return plan_word(readings, found, self.language)
 
-    def _compile(self, rule: Rule, every_word: str | None) -> CompiledRule:
-        """`every_word` is None for the language's own rules, which need no checking."""
-        table = self.table if every_word else self.language.attributes()
+    def _compile(self, rule: Rule, is_users: bool) -> CompiledRule:
+        """The language's own rules need no checking."""
+        table = self.table if is_users else self.language.attributes()
         only, only_before = (
             WordList(entries, self.reader) if entries else None
             for entries in (rule.words, rule.next_words)
@@ -129,8 +129,9 @@ class Matcher:
             change = parse_change(rule.change, self.language, table)
             rewrites = expand(change, table)
             pattern = RulePattern(change, rewrites, self._alphabet, table)
-            if every_word:
-                pattern.check_possible(every_word, rewrites.on_tones)
+            if is_users and self._every_word:
+                pattern.check_possible(self._every_word, rewrites.on_tones)
+            if is_users:
                 _ = only and only._known, only_before and only_before._known
         except InputError as error:
             where = f"{rule.origin}: " if rule.origin else ""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from k2mdd.errors import InputError
 from k2mdd.grammar.expansion import Rewrites, Sounds
-from k2mdd.grammar.grammar import OTHER_READING, Rule
+from k2mdd.grammar.grammar import CATCH_ALL, OTHER_READING, Rule
 from k2mdd.lang import Language, Reading
 
 MOST_BRANCHES_IN_A_WORD = 256
@@ -70,6 +70,29 @@ class WordPlan:
             self.cache["accepted"] = WordPlan(self.readings, branches)
         plan: WordPlan = self.cache["accepted"]
         return plan
+
+    def widened(self, language: Language, odds: Sequence[float]) -> "WordPlan":
+        """The plan with every single change as a catch-all branch.
+
+        `odds` are those of one substitute, a deletion, an insertion, and one other tone.
+        """
+        plan = WordPlan(self.readings, list(self.branches), list(self.tones))
+        said, old = {self.phones, *(branch.phones for branch in self.branches)}, self.phones
+        sounds = [(phone,) for phone in language.phones]
+        for size, outputs, own in zip((1, 1, 0), (sounds, [()], sounds), odds, strict=False):
+            for at, output in itertools.product(range(len(old) + 1 - size), outputs):
+                new = old[:at] + output + old[at + size :]
+                new = language.agreeing(new) if old[at + size :] else new
+                if new not in said:
+                    said.add(new)
+                    edits = _edits(old, new, True, language)
+                    plan.branches.append(Branch(CATCH_ALL, own, False, *edits, new))
+        plan.tones += [ToneBranch(CATCH_ALL, odds[3], False, tone) for tone in language.tones]
+        return plan
+
+    def said_with(self, branch: int) -> Sounds:
+        """The word's phones with one of its branches, or with none if that is -1."""
+        return self.branches[branch].phones if branch >= 0 else self.phones
 
     def tones_with(self, phones: Sounds) -> tuple[str | None, list[ToneBranch]]:
         """The tone that is due, and its branches, when the word is read with `phones`."""

@@ -36,7 +36,7 @@ def compile_graph(
     just before it).
     """
     units, stream = unit_graph(grammar, prompt, stream, miscues)
-    graphs = expand(units, np.arange(1))
+    graphs = expand(units, np.arange(1), stream)
     fsa = graphs.fsas[0]
     units.label_arcs(fsa, graphs.unit)
     skipped = np.append(np.append(units.rule, 0)[graphs.crossings].max(axis=1), 0)

@@ -10,8 +10,10 @@ import k2
 import numpy as np
 import torch
 
+from k2mdd.emissions import CTC, Stream
 from k2mdd.errors import InputError
-from k2mdd.graphs.units import EMPTY, FINAL, MOST_SKIPS, Array, UnitGraphs, spread, starts_of
+from k2mdd.graphs.topology import Moves, States, context_states, ctc_states, plain_states, staying
+from k2mdd.graphs.units import EMPTY, FINAL, MOST_SKIPS, Array, UnitGraphs, join, starts_of
 
 K2_LIMIT = 2**16 - 2  # k2 narrows states, frames and graphs to 16 bits without a check
 
@@ -20,55 +22,54 @@ K2_LIMIT = 2**16 - 2  # k2 narrows states, frames and graphs to 16 bits without 
 class FrameGraphs:
     fsas: k2.Fsa  # an arc-sorted FsaVec on the CPU
     unit: Array  # for each arc, the sound whose frame it takes
-    crossing: Array  # for each arc, its row of `crossings`; -1 on self-loops
+    crossing: Array  # for each arc, its row of `crossings`; -1 within a sound
     crossings: Array  # the empty arcs that are passed on the way into a sound, padded with -1
 
 
-def expand(units: UnitGraphs, order: Array) -> FrameGraphs:
-    """The graphs of `units`, in `order`."""
-    rank = np.argsort(order)[units.graph]
-    sounds = np.flatnonzero(units.label != EMPTY)
-    sizes = np.bincount(units.graph[sounds], minlength=units.size)
-    if max(sizes.max(), units.size) > K2_LIMIT:
-        raise InputError(f"k2 takes at most {K2_LIMIT} states in a graph, and graphs in a batch")
-    state = np.zeros(len(rank), dtype=np.int64)
-    state[sounds] = np.arange(len(sounds)) - np.repeat(starts_of(sizes), sizes)
+def expand(
+    units: UnitGraphs, order: Array, stream: Stream | None = None, contexts: Array | None = None
+) -> FrameGraphs:
+    """The graphs of `units`, in `order`, in the topology of `stream`.
 
+    With `contexts`, [left, centre, right], each sound takes the label listed there.
+    """
+    sounds = np.flatnonzero(units.label != EMPTY)
     leavable = sounds[units.label[sounds] != FINAL]
     enterable = sounds[units.label[sounds] >= FINAL]
     origin, end, weight, crossings = _crossings(units, units.target[leavable])
-    crossing, entered = _join(end, units.source[enterable])
-    left, entry = _join(units.target[leavable], origin[crossing])
+    crossing, entered = join(end, units.source[enterable])
+    left, entry = join(units.target[leavable], origin[crossing])
     crossing, entered = crossing[entry], enterable[entered[entry]]
+    moves = Moves(leavable[left], entered, weight[crossing] + units.weight[entered], crossing)
+    if contexts is not None:
+        states = context_states(units, moves, contexts)
+    elif stream and stream.topology == CTC:
+        states = ctc_states(units, moves, crossings, stream.any_consonant)
+    else:
+        states = plain_states(units, moves)
+    return FrameGraphs(*_to_k2(states, units.graph[states.unit], order), crossings)
 
-    loops = sounds[units.label[sounds] >= 0]
-    previous = np.concatenate([leavable[left], loops])
-    unit = np.concatenate([entered, loops])
-    score = np.concatenate([weight[crossing] + units.weight[entered], np.zeros(len(loops))])
-    crossing = np.concatenate([crossing, np.full(len(loops), -1)])
 
+def _to_k2(states: States, graph: Array, order: Array) -> tuple[k2.Fsa, Array, Array]:
+    sizes = np.bincount(graph, minlength=len(order))
+    if max(sizes.max(), len(order), states.label.max()) > K2_LIMIT:
+        raise InputError(f"k2 takes at most {K2_LIMIT} states, labels, and graphs in a batch")
+    number, rank = np.arange(len(graph)) - starts_of(sizes)[graph], np.argsort(order)[graph]
+    loops = np.flatnonzero(states.label >= 0)
+    columns = zip(*states.moves, staying(loops, loops), strict=True)
+    source, target, score, crossing = map(np.concatenate, columns)
     # k2 sorts labels as unsigned numbers, so -1 comes last.
-    key = rank[unit] << 48 | state[previous] << 32 | (units.label[unit] & 0xFFFF) << 16
-    by_arc = np.argsort((key | state[unit]).view(np.uint64), kind="stable")
-    previous, unit, crossing = previous[by_arc], unit[by_arc], crossing[by_arc]
-    arcs = np.empty((len(unit), 4), dtype=np.int32)
-    arcs[:, 0], arcs[:, 1], arcs[:, 2] = state[previous], state[unit], units.label[unit]
+    key = (rank << 48 | number << 32)[source] | ((states.label & 0xFFFF) << 16 | number)[target]
+    by_arc = np.argsort(key.view(np.uint64), kind="stable")
+    source, target = source[by_arc], target[by_arc]
+    arcs = np.empty((len(source), 4), dtype=np.int32)
+    arcs[:, 0], arcs[:, 1], arcs[:, 2] = number[source], number[target], states.label[target]
     arcs[:, 3] = score[by_arc].astype(np.float32).view(np.int32)
-    arc_counts = np.bincount(rank[unit], minlength=units.size)
-    header = [units.size, 0, 0], np.cumsum(sizes[order]), [0], np.cumsum(arc_counts)
+    arc_counts = np.bincount(rank[source], minlength=len(order))
+    header = [len(order), 0, 0], np.cumsum(sizes[order]), [0], np.cumsum(arc_counts)
     # The layout of k2.to_tensor, which builds a whole batch in one call.
     tensor = torch.from_numpy(np.concatenate([*header, arcs.ravel()], dtype=np.int32))
-    return FrameGraphs(k2.Fsa(tensor), unit, crossing, crossings)
-
-
-def _join(left: Array, right: Array) -> tuple[Array, Array]:
-    """All pairs of indexes at which `left` and `right` hold the same node."""
-    counts = np.bincount(right, minlength=left.max(initial=0) + 1)
-    matches = counts[left]
-    in_order = np.argsort(right, kind="stable")
-    return np.repeat(np.arange(len(left)), matches), in_order[
-        spread(starts_of(counts)[left], matches)
-    ]
+    return k2.Fsa(tensor), states.unit[target], crossing[by_arc]
 
 
 def _crossings(units: UnitGraphs, nodes: Array) -> tuple[Array, Array, Array, Array]:
@@ -80,7 +81,7 @@ def _crossings(units: UnitGraphs, nodes: Array) -> tuple[Array, Array, Array, Ar
     levels = []
     while len(origin):
         levels.append((origin, end, weight, passed))
-        path, index = _join(end, units.source[empty])
+        path, index = join(end, units.source[empty])
         allowed = skips[path] + units.skips[empty[index]] <= MOST_SKIPS
         path, arc = path[allowed], empty[index[allowed]]
         origin, end, skips = origin[path], units.target[arc], skips[path] + units.skips[arc]

@@ -30,6 +30,7 @@ class SentenceGraphs(UnitGraphs):
     kind: Array
     word: Array  # within the prompt; what follows the last word counts as one more
     slot: Array
+    sound: Array
     branch: Array
     branch_odds: Array
     rule: Array
@@ -76,11 +77,12 @@ def sentence_graphs(
         owner, arcs = owner[order], arcs[order]
 
     column = dict(zip(Arc._fields, arcs.T, strict=True))
-    prior_odds, branch_odds = column.pop("odds"), column.pop("branch_odds")
+    prior_odds, branch_odds, bonus = map(column.pop, ("odds", "branch_odds", "bonus"))
     whole = {name: values.astype(np.int64) for name, values in column.items()}
     for kind, name in RULE_OF_KIND.items():
         whole["rule"][whole["kind"] == kind] = grammar.matcher.rule_ids[name]
     weight = np.log(prior_odds / np.bincount(whole["source"], prior_odds)[whole["source"]])
+    weight += bonus
     return SentenceGraphs(
         graph=graph_of_piece[owner],
         word=word_of_piece[owner],

@@ -11,6 +11,7 @@ Array = npt.NDArray[Any]
 
 # Labels that are no symbol. Each graph's first arc is START and its last is FINAL.
 FINAL, EMPTY, START = -1, -2, -3
+DISTORTED = -4  # in place of a phone's label: the expected phone with one attribute changed
 
 # Between two sounds a path may pass empty arcs with this many skips in all. Without a limit,
 # the number of arcs could grow with the square of the prompt.
@@ -54,3 +55,11 @@ def starts_of(sizes: Array) -> Array:
 def spread(starts: Array, sizes: Array) -> Array:
     """The ranges from each of `starts`, `sizes` long, joined."""
     return np.arange(sizes.sum()) + np.repeat(starts - starts_of(sizes), sizes)
+
+
+def join(left: Array, right: Array) -> tuple[Array, Array]:
+    """All pairs of indexes at which `left` and `right` hold the same number."""
+    counts = np.bincount(right, minlength=left.max(initial=0) + 1)
+    matches, in_order = counts[left], np.argsort(right, kind="stable")
+    partners = in_order[spread(starts_of(counts)[left], matches)]
+    return np.repeat(np.arange(len(left)), matches), partners

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from k2mdd.emissions import TONE, Stream
+from k2mdd.emissions import CTC, Stream
 from k2mdd.grammar.grammar import Grammar
-from k2mdd.grammar.plans import Branch, Edit, WordPlan
-from k2mdd.graphs.units import EMPTY, FINAL, START, Array, Kind
+from k2mdd.grammar.plans import WordPlan
+from k2mdd.graphs.spelling import SpeltBranch, branches_on, expected_labels, variants_on
+from k2mdd.graphs.units import DISTORTED, EMPTY, FINAL, START, Array, Kind
 
 _PAUSE = 0
 
@@ -20,12 +21,14 @@ class Arc(NamedTuple):
     kind: Kind = Kind.LINK
     odds: float = 1.0  # against the other arcs from its node
     slot: int = -1
-    branch: int = -1  # index into `branches_on(plan, stream)`
+    sound: int = EMPTY  # the phone that the label spells
+    branch: int = -1  # index into the plan's branches or distortions, or into its variants
     branch_odds: float = 1.0
     rule: int = 0  # index into the matcher's `rule_names`
     alone: bool = False  # the only error of its branch
     skips: int = 0
     span: int = 0  # words passed over
+    bonus: float = 0.0  # added to the log prior
 
 
 class Piece(NamedTuple):
@@ -38,47 +41,6 @@ def odds(prior: float) -> float:
     return prior / (1 - prior)
 
 
-def branches_on(plan: WordPlan, stream: Stream) -> list[tuple[Branch, list[int]]]:
-    """The branches that `stream` can tell from the expected sounds, each with its labels."""
-    if stream not in plan.cache:
-        expected = expected_labels(plan, stream)
-        kept: dict[tuple[int, ...], tuple[Branch, list[int]]] = {}
-        for branch, labels in _spelt_branches(plan, stream):
-            said = (label for label in labels if label != EMPTY)
-            whole = (*expected[: branch.start], *said, *expected[branch.end :])
-            if list(whole) != expected:
-                kept.setdefault(whole, (branch, labels))
-        plan.cache[stream] = list(kept.values())
-    branches: list[tuple[Branch, list[int]]] = plan.cache[stream]
-    return branches
-
-
-def expected_labels(plan: WordPlan, stream: Stream) -> list[int]:
-    if stream.name != TONE:
-        return [stream.labels[phone] for phone in plan.phones]
-    return [stream.labels[plan.tone] if plan.tone else stream.any_vowel] if plan.phones else []
-
-
-def _spelt_branches(plan: WordPlan, stream: Stream) -> list[tuple[Branch, list[int]]]:
-    if stream.name == TONE:
-        return [
-            (Branch(*tone[:3], 0, 1, (Edit(1, tone.tone, not tone.accept),), ()), [label])
-            for tone in plan.tones_with(plan.phones)[1]
-            for label in [stream.labels[tone.tone]]
-        ]
-    spelt = [
-        (branch, [stream.labels[edit.phone] if edit.phone else EMPTY for edit in branch.edits])
-        for branch in plan.branches
-    ]
-    for rule, prior_odds, accept, position, attribute, value in plan.distortions:
-        phone = plan.phones[position]
-        if (label := stream.distorted(phone, attribute, value)) is not None:
-            edits = (Edit(2 * position + 1, phone, not accept),)
-            branch = Branch(rule, prior_odds, accept, position, position + 1, edits, plan.phones)
-            spelt.append((branch, [label]))
-    return spelt
-
-
 def word_piece(plan: WordPlan, stream: Stream, grammar: Grammar, lenient: bool) -> Piece:
     """With `lenient`, the grammar's miscues are in, and any sound may stand for each phone."""
     key = (stream, lenient)
@@ -86,7 +48,9 @@ def word_piece(plan: WordPlan, stream: Stream, grammar: Grammar, lenient: bool) 
         builder = _Builder(stream, grammar)
         expected = expected_labels(plan, stream)
         first = builder.gap(lenient, expected)
-        if expected:
+        if expected and stream.speller:
+            last = builder.whole_words(first, plan, lenient)
+        elif expected:
             last = builder.sounds(first, plan, expected, lenient)
         else:
             last = builder.wildcard(first)
@@ -141,10 +105,14 @@ class _Builder:
         return self.step(here, EMPTY)
 
     def _any_syllable(self, source: int, kind: Kind) -> int:
-        node = self.optional(source, self._stream.any_consonant, kind)
-        return self.step(
-            self.step(node, self._stream.any_vowel, kind), self._stream.any_vowel, kind
-        )
+        stream = self._stream
+        if stream.speller:
+            return self.step(source, stream.any_vowel, kind)
+        node = self.step(self.optional(source, stream.any_consonant, kind), stream.any_vowel, kind)
+        if stream.topology != CTC:
+            node = self.step(node, stream.any_vowel, kind)  # a syllable outlasts one frame
+        # Where a language has finals, they count their codas as vowels.
+        return node if stream.language.finals else self.optional(node, stream.any_consonant, kind)
 
     def wildcard(self, first: int) -> int:
         """Any number of syllables, or none."""
@@ -160,39 +128,58 @@ class _Builder:
 
     def sounds(self, first: int, plan: WordPlan, expected: Sequence[int], lenient: bool) -> int:
         branches = branches_on(plan, self._stream)
-        gaps = {branch.start for branch, _ in branches if branch.start == branch.end}
+        gaps = {branch.start for _, branch, _ in branches if branch.start == branch.end}
         reached = [self.step(first, EMPTY) if lenient else first]
         reached += [self.node() for _ in expected]
         leaving = [self.node() if at in gaps else node for at, node in enumerate(reached)]
         for at in gaps:
             self._arcs.append(Arc(reached[at], leaving[at], EMPTY, Kind.CORRECT, slot=2 * at))
         for at, label in enumerate(expected):
-            arc = Arc(leaving[at], reached[at + 1], label, Kind.CORRECT, slot=2 * at + 1)
+            sound = self._stream.language.phone_labels[plan.phones[at]]
+            arc = Arc(leaving[at], reached[at + 1], label, Kind.CORRECT, 1, 2 * at + 1, sound)
             self._arcs.append(arc)
             if lenient:
                 stream = self._stream
                 is_consonant = plan.phones[at] in stream.language.consonants
                 anything = stream.any_consonant if is_consonant else stream.any_vowel
                 self._arcs.append(arc._replace(label=anything, kind=Kind.UNNAMED, odds=0.02))
-        for index, (branch, labels) in enumerate(branches):
-            inserts = branch.start == branch.end
-            source = (reached if inserts else leaving)[branch.start]
-            self._branch(
-                source, (leaving if inserts else reached)[branch.end], index, branch, labels
-            )
+        for spelt in branches:
+            start, end = spelt.branch.start, spelt.branch.end
+            sources, targets = (reached, leaving) if start == end else (leaving, reached)
+            self._branch(sources[start], targets[end], spelt)
         return leaving[-1]
 
-    def _branch(self, node: int, end: int, index: int, branch: Branch, labels: list[int]) -> None:
+    def whole_words(self, first: int, plan: WordPlan, lenient: bool) -> int:
+        """For units that are not phones. Every arc lies in the slot of the first phone."""
+        first, last = self.step(first, EMPTY), self.node()
+        for index, variant in enumerate(variants_on(plan, self._stream)):
+            kind = Kind.CORRECT if variant.accept else Kind.ERROR
+            rule, ways = self._grammar.matcher.rule_ids[variant.rule], len(variant.spellings)
+            for labels in variant.spellings:
+                nodes = [first, *(self.node() for _ in labels[1:]), last]
+                arcs = [
+                    Arc(source, target, label, Kind.EXTRA, slot=1, branch=index, rule=rule)
+                    for source, target, label in zip(nodes, nodes[1:], labels, strict=False)
+                ]
+                # Spellings that sound alike add up; they do not share one prior.
+                arcs[0] = arcs[0]._replace(kind=kind, odds=variant.odds / ways, bonus=np.log(ways))
+                self._arcs += arcs
+        if lenient:
+            self._arcs.append(Arc(first, last, self._stream.any_vowel, Kind.UNNAMED, 0.02, 1))
+        return last
+
+    def _branch(self, node: int, end: int, spelt: SpeltBranch) -> None:
+        index, branch, labels = spelt
+        phones = self._stream.language.phone_labels
         rule = self._grammar.matcher.rule_ids[branch.rule]
         alone = sum(edit.blamed or edit.extra for edit in branch.edits) == 1
         for step, (edit, label) in enumerate(zip(branch.edits, labels, strict=True)):
             target = end if step == len(labels) - 1 else self.node()
             kind = Kind.EXTRA if edit.extra else Kind.ERROR if edit.blamed else Kind.CORRECT
             starts_deletion = label == EMPTY and labels.index(EMPTY) == step
-            arc = Arc(node, target, label, kind, 1 if step else branch.odds, edit.slot, index)
-            self._arcs.append(
-                arc._replace(branch_odds=branch.odds, rule=rule, alone=alone, skips=starts_deletion)
-            )
+            sound = EMPTY if label == EMPTY else phones.get(edit.phone or "", DISTORTED)
+            place = edit.slot, sound, index, branch.odds, rule, alone, starts_deletion
+            self._arcs.append(Arc(node, target, label, kind, 1 if step else branch.odds, *place))
             node = target
 
     def finish(self, first: int, last: int) -> Piece:

@@ -22,8 +22,11 @@ class Reader(Protocol):
     def spell(self, reading: Reading) -> str:
         """A reading in the language's ordinary phonetic spelling."""
 
-    def inventory(self) -> list[tuple[str, ...]]:
-        """Phone strings that between them hold every sequence that a word can."""
+    def inventory(self) -> list[tuple[str, ...]] | None:
+        """Phone strings that hold every sequence that a word can; None if there is no limit."""
+
+    def words_with(self, reading: Reading) -> Sequence[str]:
+        """The dictionary's words that sound so. Only languages written in letters need any."""
 
     def with_word_edges(self, prompt: Prompt) -> Prompt:
         """The prompt with the edges of its lexical words marked, which may be costly."""
@@ -37,6 +40,7 @@ class Language:
         self.consonants: tuple[str, ...] = tuple(data["consonants"].split())
         self.vowels: tuple[str, ...] = tuple(data["vowels"].split())
         self.phones = self.consonants + self.vowels
+        self.phone_labels = {phone: label for label, phone in enumerate(self.phones, 1)}
         self.tones: tuple[str, ...] = tuple(data.get("tones", "").split())
         self.finals: dict[str, tuple[str, ...]] = {
             name: tuple(phones.split()) for name, phones in data.get("finals", {}).items()

@@ -15,6 +15,12 @@ class Edge(IntEnum):
     SENTENCE = 3
 
 
+EDGE_MARKS = {
+    **dict.fromkeys("。.!?\n", Edge.SENTENCE),
+    **dict.fromkeys(",、;:—()", Edge.PHRASE),
+}
+
+
 class Reading(NamedTuple):
     phones: tuple[str, ...]
     tone: str | None

@@ -10,10 +10,8 @@ import torch.nn.functional as F
 
 from k2mdd.audio import SAMPLE_RATE
 
-
 HOP = 160
 SUBSAMPLING = 3  # feature frames in one frame of emissions
-FRAME_SHIFT = HOP * SUBSAMPLING / SAMPLE_RATE
 MELS = 64
 VOICING, LOG_PITCH = MELS, MELS + 1  # the columns after the filter banks, before `normalise`
 PITCH_INPUTS = 5  # and after it

@@ -1,143 +1,141 @@
-"""A trained model and its folder: `model.json` and `weights.safetensors`."""
+"""What every model is: something that gives emissions, and a folder with a `model.json`."""
 
 import functools
 import hashlib
+import importlib
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any, ClassVar, Self
 
-import numpy as np
-import numpy.typing as npt
-import safetensors.torch
+import safetensors
 import torch
 
-from k2mdd.emissions import Emissions, Stream
-from k2mdd.errors import InputError
-from k2mdd.lang import load_language
-from k2mdd.models import features
-from k2mdd.models.network import Network, NetworkConfig
+from k2mdd.audio import Samples
+from k2mdd.emissions import PHONES, Emissions, Stream
+from k2mdd.errors import InputError, unknown
+from k2mdd.lang import Language
 from k2mdd.scoring.calibration import Calibration
+from k2mdd.scoring.rater import Rater
+from k2mdd.search.method import EVERY_PHONE, GRAPHS, Scorer
 from k2mdd.settings import check_version, from_mapping, read_text
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped")
-DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+DESCRIPTION, RATER = "model.json", "rater.safetensors"
 
-_BLOCK = 1024  # frames in one call of the network; one shape lets the kernels be reused
-
-
-@dataclass(frozen=True)
-class _StreamEntry:
-    symbols: tuple[str, ...]
-    log_priors: tuple[float, ...]
-    acoustic_scale: float
+_CLASSES = {
+    "trained": "trained.TrainedModel",
+    "outside": "outside.OutsideModel",
+    "joined": "composite.JoinedModel",
+    "combination": "composite.Combination",
+}
 
 
 @dataclass(frozen=True)
-class _Description:
+class _Header:
     version: int
-    language: str
-    attributes: str
-    network: NetworkConfig
-    streams: dict[str, _StreamEntry]
-    calibration: Calibration
-
-
-@dataclass(frozen=True)
-class Model:
-    network: Network  # folded
-    streams: dict[str, Stream]
+    kind: str = "trained"
     calibration: Calibration = Calibration()
+    scorer: Scorer = Scorer()
+    rated: bool = False
 
-    @classmethod
-    def load(cls, folder: str | Path | None = None, device: str | torch.device = "cpu") -> "Model":
-        """The model in `folder`, or the shipped Mandarin one."""
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model(ABC):
+    KIND: ClassVar[str]
+
+    streams: dict[str, Stream]
+    device: torch.device
+    calibration: Calibration = Calibration()
+    scorer: Scorer = Scorer()
+    rater: Rater | None = None
+
+    @staticmethod
+    def load(
+        folder: str | Path | None = None, device: str | torch.device = "cpu", trust: bool = False
+    ) -> "Model":
+        """The model in `folder`, or the shipped Mandarin one.
+
+        A TorchScript file can run any code, so one is loaded only with `trust`.
+        """
         folder = SHIPPED if folder is None else Path(folder)
         try:
             data = json.loads(read_text(folder / DESCRIPTION))
             check_version("it", data.get("version"), FORMAT_VERSION)
-            described = from_mapping(_Description, data)
-            streams = {name: _stream(name, described) for name in described.streams}
-            sizes = {name: len(stream.symbols) for name, stream in streams.items()}
-            network = Network(described.network, sizes, normalised=False)
-            network.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()))
-        except (ValueError, OSError, RuntimeError, safetensors.SafetensorError) as error:
-            raise InputError(f"cannot load the model in {folder}: {error}") from None
-        return cls(network.eval().requires_grad_(False).to(device), streams, described.calibration)
+            shared = {key: data.pop(key) for key in _Header.__annotations__ if key in data}
+            header = from_mapping(_Header, shared)
+            if header.kind not in _CLASSES:
+                raise unknown("kind of model", header.kind, _CLASSES)
+            module, name = _CLASSES[header.kind].split(".")
+            kind = getattr(importlib.import_module(f"k2mdd.models.{module}"), name)
+            model: Model = kind.read(folder, data, torch.device(device), trust)
+            rater = Rater.from_bytes((folder / RATER).read_bytes()) if header.rated else None
+        except (ValueError, OSError, RuntimeError, AttributeError, safetensors.SafetensorError) as e:
+            raise InputError(f"cannot load the model in {folder}: {e}") from None
+        return replace(model, calibration=header.calibration, scorer=header.scorer, rater=rater)
 
     def save(self, folder: str | Path) -> None:
-        first = next(iter(self.streams.values()))
-        entries = {
-            name: _StreamEntry(stream.symbols, stream.log_priors, stream.acoustic_scale)
-            for name, stream in self.streams.items()
-        }
-        described = _Description(
-            FORMAT_VERSION,
-            first.language.code,
-            first.table.name,
-            self.network.config,
-            entries,
-            self.calibration,
-        )
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / WEIGHTS).write_bytes(self._weights())
-        (folder / DESCRIPTION).write_text(json.dumps(asdict(described), indent=1) + "\n")
+        header = _Header(FORMAT_VERSION, self.KIND, self.calibration, self.scorer, bool(self.rater))
+        described = asdict(header) | asdict(self.write(folder))
+        if self.rater:
+            (folder / RATER).write_bytes(self.rater.to_bytes())
+        (folder / DESCRIPTION).write_text(json.dumps(described, indent=1) + "\n", encoding="utf-8")
 
-    def _weights(self) -> bytes:
-        weights = self.network.state_dict().items()
-        return safetensors.torch.save({name: w.cpu().half().contiguous() for name, w in weights})
+    @classmethod
+    @abstractmethod
+    def read(cls, folder: Path, data: dict[str, Any], device: torch.device, trust: bool) -> Self:
+        """`data` is what `write` returned."""
 
-    @functools.cached_property
-    def network_id(self) -> str:
-        """Identifies the weights, so that stored emissions are never read with other ones."""
-        return hashlib.sha256(self._weights()).hexdigest()[:16]
+    @abstractmethod
+    def write(self, folder: Path) -> Any:
+        """Writes the model's own files, and returns a dataclass that describes the rest."""
+
+    @abstractmethod
+    def encode(self, recordings: Sequence[Samples]) -> list[Emissions]:
+        """The emissions of each 16 kHz mono recording, on the model's device."""
+
+    def given_emissions(self, source: Any) -> Emissions | None:
+        """Emissions that an utterance's source holds for this model; None if it must encode."""
+        return None
 
     @property
-    def device(self) -> torch.device:
-        return self.network.heads.weight.device
+    @abstractmethod
+    def network_id(self) -> str:
+        """Identifies the weights, so that stored emissions are never read with other ones."""
 
-    def encode(self, recordings: Sequence[npt.NDArray[np.float32]]) -> list[Emissions]:
-        """The emissions of each 16 kHz mono recording, on the model's device."""
-        extracted = [features.extract(samples, self.device) for samples in recordings]
-        outputs = self.run([features.normalise(raw) for raw, _ in extracted])
-        return [
-            Emissions(streams, features.FRAME_SHIFT, start, len(samples) / features.SAMPLE_RATE)
-            for streams, (_, start), samples in zip(outputs, extracted, recordings, strict=True)
+    @property
+    def language(self) -> Language:
+        return self.streams[PHONES].language
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Identifies all that results depend on."""
+        streams = [
+            (s.name, s.table.name, s.symbols, s.log_priors, s.acoustic_scale, s.frame_shift)
+            for s in self.streams.values()
         ]
+        rater = self.rater and digest(self.rater.to_bytes())
+        return digest(ascii((self.network_id, self.calibration, self.scorer, streams, rater)).encode())
 
-    @torch.no_grad()
-    def run(self, inputs: Sequence[torch.Tensor]) -> list[dict[str, torch.Tensor]]:
-        """The streams of each utterance, from its normalised features.
-
-        The utterances are laid end to end, with more silence between them than the network can
-        see across. So nothing is padded to a common length, and none affects another.
-        """
-        if not inputs:
-            return []
-        step, context = features.SUBSAMPLING, self.network.config.context
-        gap = inputs[0].new_zeros(context * step, inputs[0].shape[1])
-        tape = torch.cat([gap, *(part for frames in inputs for part in (frames, gap))])
-        blocks = [
-            self.network(tape[None, first * step : (first + _BLOCK + 2 * context) * step])
-            for first in range(0, len(tape) // step - 2 * context, _BLOCK)
-        ]
-        sizes = [size for frames in inputs for size in (len(frames) // step, context)][:-1]
-        columns = [
-            torch.cat([block[name][0, context:-context] for block in blocks]).split(sizes)[::2]
-            for name in self.streams
-        ]
-        return [dict(zip(self.streams, row, strict=True)) for row in zip(*columns, strict=True)]
+    def scored_by(self, scorer: Scorer) -> Self:
+        """The model with another scorer, which its calibration and rater do not fit."""
+        if replace(scorer, syllable="") == replace(self.scorer, syllable=""):
+            return replace(self, scorer=scorer)
+        tables = [stream.table for stream in self.streams.values() if stream.name in stream.table.streams]
+        if scorer.method != GRAPHS and self.streams[PHONES].speller:
+            raise InputError(f"the scorer {scorer.method} needs a model whose units are phones")
+        if not tables and (scorer.mix_on or not (scorer.on_frames or scorer.method == GRAPHS)):
+            raise InputError("this scorer needs attribute streams; add them with --attributes-from")
+        if scorer.mix_on not in ("", EVERY_PHONE):
+            tables[0].describe([scorer.mix_on])
+        calibration = replace(Calibration.unfitted(scorer), tones=self.calibration.tones)
+        return replace(self, scorer=scorer, calibration=calibration, rater=None)
 
 
-def _stream(name: str, described: _Description) -> Stream:
-    language, entry = load_language(described.language), described.streams[name]
-    stream = Stream.create(name, language, language.attributes(described.attributes))
-    if entry.symbols != stream.symbols or len(entry.log_priors) != len(entry.symbols):
-        differences = " ".join(sorted(set(entry.symbols) ^ set(stream.symbols)))
-        raise InputError(
-            f"its {name} symbols differ from those of {language.code} "
-            f"in {differences or 'their order or priors'}"
-        )
-    return replace(stream, log_priors=entry.log_priors, acoustic_scale=entry.acoustic_scale)
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

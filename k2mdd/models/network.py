@@ -1,32 +1,51 @@
-"""The TDNN: a trunk with a short view for phones and attributes, and a longer one for tones."""
+"""The one network builder: a TDNN or a plain DNN, with a head for each stream."""
 
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from k2mdd.emissions import TONE
-from k2mdd.models.features import MELS, PITCH_INPUTS, SUBSAMPLING
+from k2mdd.errors import InputError
+from k2mdd.models.features import MELS, PITCH_INPUTS
+from k2mdd.models.gmm import Mixtures
+
+RECONSTRUCTION = "reconstruction"  # a head that gives the inputs back, not log-probabilities
 
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    front_channels: int = 32
+    front_channels: int = 32  # of two convolutions over time and frequency; 0 splices instead
     channels: int = 256
     # One layer for each entry, which sees the frames that far to either side. A short view
     # keeps the network from recognising words, and so from hearing what it expects.
     dilations: tuple[int, ...] = (1, 1, 0, 1, 0, 2, 0)
     tone_channels: int = 96
     tone_dilations: tuple[int, ...] = (1, 2, 3, 4, 1)
-    use_pitch: bool = True
+    splice: int = 5  # rows of features in the first layer's view
+    stride: int = 3  # rows of features for each frame of output
+    residual: bool = True
+    dropout: float = 0.0
+    head_channels: int = 0  # a hidden layer of each head's own
+    towers: bool = False  # a whole network for each head
+    gaussians: int = 0  # for each symbol, in place of a network
+
+    def __post_init__(self) -> None:
+        if self.stride not in (1, 3) or self.splice % 2 == 0 or self.splice < self.stride:
+            raise InputError("network.stride must be 1 or 3, and splice odd and no smaller")
+        if not self.dilations:
+            raise InputError("network.dilations needs one entry or more")
 
     @property
     def context(self) -> int:
         """How many frames to either side can affect an output."""
-        return 2 + max(sum(self.dilations), self.dilations[0] + sum(self.tone_dilations))
+        first = -(-(self.splice - self.stride) // (2 * self.stride)) + 1
+        tone = self.dilations[0] + sum(self.tone_dilations) if self.front_channels else 0
+        return first + max(sum(self.dilations), tone)
 
 
 class _Layer(nn.Module):
@@ -43,8 +62,15 @@ class _Layer(nn.Module):
 
 
 class Network(nn.Module):
+    """`extras` are heads that only training uses."""
+
     def __init__(
-        self, config: NetworkConfig, outputs: Mapping[str, int], normalised: bool = True
+        self,
+        config: NetworkConfig,
+        inputs: int,
+        outputs: Mapping[str, int],
+        extras: Mapping[str, int],
+        normalised: bool,
     ) -> None:
         super().__init__()
 
@@ -52,43 +78,103 @@ class Network(nn.Module):
             conv = nn.Conv1d(inputs, size, 3 if dilation else 1, 1, dilation, dilation or 1)
             return _Layer(conv, normalised)
 
+        def head(size: int) -> nn.Module:
+            hidden = [time_delay(width, config.head_channels)] if config.head_channels else []
+            return nn.Sequential(*hidden, nn.Conv1d(config.head_channels or width, size, 1))
+
         front, width, tone = config.front_channels, config.channels, config.tone_channels
-        self.config, self.outputs = config, dict(outputs)
-        self.front = nn.Sequential(
-            _Layer(nn.Conv2d(1, front, 5, (SUBSAMPLING, 2), (1, 2)), normalised),
-            _Layer(nn.Conv2d(front, front, 3, (1, 2), 1), normalised),
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.gather = time_delay(front * MELS // 4, width)
+        splice, stride = config.splice, config.stride
+        margin = (splice - stride) // 2
+        self.config, self._names = config, list(outputs)
+        if front:
+            self.front = nn.Sequential(
+                _Layer(nn.Conv2d(1, front, (splice, 5), (stride, 2), (margin, 2)), normalised),
+                _Layer(nn.Conv2d(front, front, 3, (1, 2), 1), normalised),
+            ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.gather = time_delay(front * MELS // 4, width)
+        else:
+            self.gather = _Layer(nn.Conv1d(inputs - 1, width, splice, stride, margin), normalised)
         self.trunk = nn.ModuleList(time_delay(width, width, d) for d in config.dilations)
-        self._trunk_outputs = {name: size for name, size in outputs.items() if name != TONE}
-        self.heads = nn.Conv1d(width, sum(self._trunk_outputs.values()), 1)
-        if TONE in outputs:
-            self.pitch = _Layer(nn.Conv1d(PITCH_INPUTS, tone, 5, SUBSAMPLING, 1), normalised)
+        # Tones need a longer view than phones should have, so they get a branch of their own.
+        self._has_tone_branch = bool(front) and TONE in outputs
+        own = {n: size for n, size in outputs.items() if n != TONE or not self._has_tone_branch}
+        self._joined = {} if config.head_channels else own
+        self.heads = nn.Conv1d(width, sum(own.values()), 1) if self._joined else None
+        if self._has_tone_branch:
+            self.pitch = _Layer(nn.Conv1d(PITCH_INPUTS, tone, splice, stride, margin), normalised)
             self.to_tone = time_delay(width, tone)
             self.tone = nn.ModuleList(time_delay(tone, tone, d) for d in config.tone_dilations)
             self.tone_head = nn.Conv1d(tone, outputs[TONE], 1)
+        self.deep_heads = nn.ModuleDict({n: head(own[n]) for n in own if n not in self._joined})
+        self.extras = nn.ModuleDict({name: head(size) for name, size in extras.items()})
 
     def forward(self, features: torch.Tensor) -> dict[str, torch.Tensor]:
-        """Log-probabilities, (batch, frames, symbols), from (batch, 3 * frames, inputs)."""
-        x = self.front(features[:, None, :, :MELS].contiguous(memory_format=torch.channels_last))
-        x = self.gather(x.permute(0, 2, 3, 1).flatten(2).transpose(1, 2))
-        early = x = x + self.trunk[0](x)
-        for layer in self.trunk[1:]:
-            x = x + layer(x)
-        logits = self.heads(x).split(list(self._trunk_outputs.values()), dim=1)
-        streams = dict(zip(self._trunk_outputs, logits, strict=True))
-        if TONE in self.outputs:
-            pitch = features[:, :, MELS:].transpose(1, 2) * self.config.use_pitch
-            x = self.pitch(pitch) + self.to_tone(early)
+        """Log-probabilities, (batch, frames, symbols), from (batch, stride * frames, inputs)."""
+        config = self.config
+        if config.front_channels:
+            banks = features[:, None, :, :MELS].contiguous(memory_format=torch.channels_last)
+            x = self.gather(self.front(banks).permute(0, 2, 3, 1).flatten(2).transpose(1, 2))
+        else:
+            x = self.gather(features[:, :, :-1].transpose(1, 2))
+        for depth, layer in enumerate(self.trunk):
+            output = layer(F.dropout(x, config.dropout, self.training))
+            x = x + output if config.residual else output
+            if not depth:
+                early = x
+        logits = {name: head(x) for name, head in (*self.deep_heads.items(), *self.extras.items())}
+        if self.heads:
+            logits |= zip(self._joined, self.heads(x).split([*self._joined.values()], 1), strict=True)
+        if self._has_tone_branch:
+            x = self.pitch(features[:, :, MELS:].transpose(1, 2)) + self.to_tone(early)
             for layer in self.tone:
                 x = x + layer(x)
-            streams[TONE] = self.tone_head(x)
-        return {name: streams[name].transpose(1, 2).log_softmax(2) for name in self.outputs}
+            logits[TONE] = self.tone_head(x)
+        return {
+            name: logits[name].mT if name == RECONSTRUCTION else logits[name].mT.log_softmax(2)
+            for name in (*self._names, *self.extras)
+        }
 
-    def folded(self) -> "Network":
-        """A copy for inference, with each normalisation folded into its convolution."""
-        network = copy.deepcopy(self).eval()
-        for layer in network.modules():
-            if isinstance(layer, _Layer) and not isinstance(layer.norm, nn.Identity):
-                layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()
-        return network.requires_grad_(False)
+
+class _Towers(nn.ModuleDict):
+    def forward(self, features: torch.Tensor) -> dict[str, torch.Tensor]:
+        """A tower's extra heads are named "tower/head"."""
+        return {
+            name if name == own else f"{own}/{name}": log_probs
+            for own, tower in self.items()
+            for name, log_probs in tower(features).items()
+        }
+
+
+def build_network(
+    config: NetworkConfig,
+    inputs: int,
+    outputs: Mapping[str, int],
+    extras: Mapping[str, Mapping[str, int]] | None = None,
+) -> nn.Module:
+    """`extras` gives each output the heads that train beside it.
+
+    Without them the network is one for inference, with no normalisation left.
+    """
+    if config.gaussians:
+        return Mixtures(config.gaussians, config.stride, inputs, outputs)
+    normalised, extras = extras is not None, extras or {}
+    if not config.towers:
+        shared = {name: size for own in extras.values() for name, size in own.items()}
+        return Network(config, inputs, outputs, shared, normalised)
+    return _Towers(
+        {
+            name: Network(config, inputs, {name: size}, extras.get(name, {}), normalised)
+            for name, size in outputs.items()
+        }
+    )
+
+
+def for_inference(network: nn.Module) -> nn.Module:
+    """A copy without the extra heads, and with each normalisation folded into its convolution."""
+    network = copy.deepcopy(network).eval()
+    for part in list(network.modules()):
+        if isinstance(part, Network):
+            part.extras.clear()
+        if isinstance(part, _Layer) and not isinstance(part.norm, nn.Identity):
+            part.conv, part.norm = fuse_conv_bn_eval(part.conv, part.norm), nn.Identity()
+    return network.requires_grad_(False)

@@ -20,8 +20,8 @@ class Judgement(NamedTuple):
 
 def judge(evidence: Evidence, calibration: Calibration) -> Judgement:
     sites, alternatives = evidence.sites, evidence.alternatives
-    site, frames = alternatives.site, (sites.end - sites.start)[alternatives.site]
-    log_ratio = calibration.log_ratio(alternatives.ratio, frames, sites.is_tone[site])
+    site = alternatives.site
+    log_ratio = calibration.log_ratio(alternatives, evidence.frames, sites.is_tone[site])
     log_odds = alternatives.log_odds + log_ratio
     odds = np.bincount(site, np.exp(log_odds.clip(-_LIMIT, _LIMIT)), len(sites))
     p_error = odds / (1 + odds)

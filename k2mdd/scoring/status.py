@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from k2mdd.emissions import PHONES, Emissions
+from k2mdd.emissions import CTC, PHONES, Emissions, Stream
 from k2mdd.graphs.units import Kind
 from k2mdd.result import Status
 from k2mdd.search.evidence import Evidence
 
-_LEAST_SPEECH = 3  # frames
+_LEAST_SPEECH_SECONDS = 0.09
 _LEAST_EXPLAINED = 0.55
 _LEAST_STRANGE_SOUNDS = 6  # more than one or two wrong syllables have
 
@@ -22,7 +22,8 @@ def speech_frames(emissions: Emissions) -> int:
 class Fit:
     """How much of an utterance's speech the prompt's own sounds account for."""
 
-    speech: int
+    stream: Stream
+    speech: int  # frames
     explained: int = 0
     strange_sounds: int = 0
 
@@ -35,7 +36,8 @@ class Fit:
         self.strange_sounds += len(np.unique(first[strange]))
 
     def status(self, anything_read: bool) -> Status:
-        if self.speech < _LEAST_SPEECH:
+        least = 1 if self.stream.topology == CTC else self.stream.frames(_LEAST_SPEECH_SECONDS)
+        if self.speech < least:
             return "no-speech"
         is_strange = self.explained < _LEAST_EXPLAINED * self.speech
         if is_strange and self.strange_sounds >= _LEAST_STRANGE_SOUNDS:

@@ -1,21 +1,21 @@
 """Writes up the verdicts on a batch, word by word."""
 
 import math
+import statistics
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from k2mdd.emissions import PHONES, TONE, Stream
+from k2mdd.emissions import PHONES, SILENCE, Stream
 from k2mdd.grammar.grammar import OMITTED, STOPPED
 from k2mdd.grammar.plans import Edit
 from k2mdd.graphs.sentences import RULE_OF_KIND
-from k2mdd.graphs.units import EMPTY, Kind
-from k2mdd.graphs.words import branches_on
+from k2mdd.graphs.units import DISTORTED, EMPTY, Array, Kind
 from k2mdd.lang import Reading, Word
 from k2mdd.result import PhoneResult, ToneResult, WordResult
 from k2mdd.scoring.explain import Explainer, add_attribute_evidence
 from k2mdd.scoring.judge import Judgement
-from k2mdd.search.evidence import DISTORTED, Evidence, Miscue
+from k2mdd.search.evidence import Evidence, Miscue
 from k2mdd.search.gather import Excerpt
 
 
@@ -31,11 +31,17 @@ class WordWriter:
         judgement: Judgement,
         streams: Mapping[str, Stream],
         explainer: Explainer,
+        syllable_score: str,
+        ratings: Array | None,
     ) -> None:
         sites, batch = evidence.sites, evidence.batch
         self._excerpts, self._evidence, self._winner = excerpts, evidence, judgement.winner
         self._streams, self._explainer = streams, explainer
-        self._matcher, self._phones = batch.grammar.matcher, batch.stream.symbols
+        self._matcher, self._syllable_score = batch.grammar.matcher, syllable_score
+        self._phones = (SILENCE, *batch.stream.language.phones)
+        self._tones = (SILENCE, *batch.stream.language.tones)
+        self._ratings = None if ratings is None else ratings.round(3).tolist()
+        self._nearest = sites.nearest.tolist() if sites.nearest.any() else None
         self._errors: list[tuple[int, PhoneResult]] = []
         timing = np.array(
             [(e.emissions.start, e.emissions.frame_shift, e.emissions.duration) for e in excerpts]
@@ -57,8 +63,8 @@ class WordWriter:
         add_attribute_evidence(self._errors, self._evidence, self._streams)
         return written
 
-    def _seconds(self, rows: object, utterance: object) -> list[float]:
-        start, shift, duration, first_row = self._timing[utterance].T  # type: ignore[call-overload]
+    def _seconds(self, rows: Array, utterance: Array | list[int]) -> list[float]:
+        start, shift, duration, first_row = self._timing[utterance].T
         return list((start + (rows - first_row) * shift).clip(0, duration).round(3).tolist())
 
     def _excerpt(self, index: int) -> list[WordResult]:
@@ -74,11 +80,21 @@ class WordWriter:
             else:
                 results.append(self._unspoken(word, number, now, miscues, index))
             now = results[-1].end
+            if self._ratings or self._nearest:
+                self._add_options(results[-1], self._first[first + number])
         for miscue in reversed(_merged(miscues)):
             self._add_extra_speech(results, miscue, index)
         for result in results:
-            sum_up(result)
+            sum_up(result, self._syllable_score)
         return results
+
+    def _add_options(self, word: WordResult, first: int) -> None:
+        for position, phone in enumerate(phone for phone in word.phones if phone.expected):
+            site = first + 2 * position + 1
+            if self._ratings:
+                phone.rating = self._ratings[site]
+            if self._nearest and self._nearest[site]:
+                phone.nearest = self._phones[self._nearest[site]]
 
     def _spoken(self, word: Word, number: int) -> WordResult:
         first, reading = self._first[number], word.readings[0]
@@ -100,16 +116,15 @@ class WordWriter:
         if any(self._error[first : last + 1]) or any(self._variant_rule[first : last + 1]):
             phones = self._with_changes(phones, number)
             heard = tuple(phone.heard for phone in phones if phone.heard)
-        tone = (
-            self._tone(reading.tone, last + 1) if reading.tone and TONE in self._streams else None
-        )
+        is_judged = self._allowed[last + 1] > 0
+        tone = self._tone(reading.tone, last + 1) if reading.tone and is_judged else None
         spell = self._matcher.reader.spell
         said = spell(Reading(heard, tone.heard if tone else None)) if heard else None
         start, end = self._start[last + 1], self._end[last + 1]
         return WordResult(word.text, spell(reading), said, start, end, None, False, phones, tone)
 
     def _tone(self, expected: str, site: int) -> ToneResult:
-        symbols, names = self._streams[TONE].symbols, self._matcher.rule_names
+        symbols, names = self._tones, self._matcher.rule_names
         due = symbols[self._allowed[site]]
         result = ToneResult(expected, due, self._p[site], self._error[site])
         if result.error:
@@ -171,8 +186,8 @@ class WordWriter:
     def _extras(self, number: int, branch: int, slot: int) -> list[Edit]:
         if branch < 0:
             return []
-        plan, stream = self._evidence.sites.plans[number], self._evidence.batch.stream
-        return [e for e in branches_on(plan, stream)[branch][0].edits if e.extra and e.slot == slot]
+        edits = self._evidence.sites.plans[number].branches[branch].edits
+        return [edit for edit in edits if edit.extra and edit.slot == slot]
 
     def _unspoken(
         self, word: Word, number: int, now: float, miscues: Sequence[Miscue], index: int
@@ -189,13 +204,13 @@ class WordWriter:
         return omitted_word(word, spelling, now, p_error, rule, self._explainer)
 
     def _add_extra_speech(self, words: list[WordResult], miscue: Miscue, index: int) -> None:
-        label = miscue.label
-        if label >= len(self._phones):
+        label, symbols = miscue.label, self._evidence.batch.stream.symbols
+        if label >= len(symbols):
             frames = self._evidence.streams[PHONES][miscue.start : miscue.end, 1:]
             label = int(frames.exp().sum(0).argmax()) + 1
         start, end = self._seconds(np.array([miscue.start, miscue.end]), [index] * 2)
         p, rule = float(_rounded(np.array(miscue.posterior))), RULE_OF_KIND[miscue.kind]
-        result = PhoneResult(None, self._phones[label], start, end, _score(p), p, True, rule=rule)
+        result = PhoneResult(None, symbols[label], start, end, _score(p), p, True, rule=rule)
         result.feedback = self._explainer.advice.say(rule)
         if miscue.word < len(words):
             words[miscue.word].phones.insert(0, result)
@@ -230,12 +245,17 @@ def _beside(result: PhoneResult, edit: Edit) -> PhoneResult:
     )  # fmt: skip
 
 
-def sum_up(word: WordResult) -> None:
-    """A word's score is the chance that all of it is right."""
+def sum_up(word: WordResult, method: str) -> None:
+    """A word's score is the chance that all of it is right, or a mean of its phones' scores."""
     parts = [*word.phones, word.tone] if word.tone else word.phones
     word.error = any([part.error for part in parts])  # type: ignore[attr-defined]
-    if word.expected is not None:
+    if word.expected is None:
+        return
+    if method == "product":
         word.score = round(100 * math.prod([1 - part.p_error for part in parts]), 1)  # type: ignore[attr-defined]
+    else:
+        weights = [p.end - p.start + 1e-9 if method == "duration" else 1 for p in word.phones]
+        word.score = round(100 * statistics.fmean([1 - p.p_error for p in word.phones], weights), 4)
 
 
 def unjudged_word(word: Word, start: float, end: float) -> WordResult:

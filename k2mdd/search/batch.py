@@ -1,16 +1,17 @@
 """Prompts with their frames, ready for one search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from k2mdd.emissions import Stream
+from k2mdd.emissions import IN_CONTEXT, Stream
 from k2mdd.grammar import Grammar
 from k2mdd.grammar.plans import WordPlan
 from k2mdd.graphs.sentences import SentenceGraphs, sentence_graphs
 from k2mdd.graphs.units import Array, starts_of
+from k2mdd.heads import context_labels
 from k2mdd.lang import Prompt
 from k2mdd.search.lattice import Lattices
 
@@ -27,6 +28,7 @@ class Batch:
     scores: torch.Tensor  # the frames of all utterances, one after another
     starts: Array
     ends: Array
+    contexts: Array | None = None  # [left, centre, right]: a column of `scores`
 
     @classmethod
     def create(
@@ -42,6 +44,13 @@ class Batch:
         scores, starts = stream.scores(torch.cat(list(log_probs))), starts_of(lengths)
         return cls(prompts, plans, grammar, stream, scores, starts, starts + lengths)
 
+    def on(
+        self, name: str, streams: Mapping[str, Stream], frames: Mapping[str, torch.Tensor]
+    ) -> "Batch":
+        """The same prompts on another stream, in context if the model has such a head."""
+        scores, contexts = scores_in_context(name, streams, frames)
+        return replace(self, stream=streams[name], scores=scores, contexts=contexts)
+
     def subset(self, chosen: Array) -> "Batch":
         prompts, plans = [self.prompts[n] for n in chosen], [self.plans[n] for n in chosen]
         starts, ends = self.starts[chosen], self.ends[chosen]
@@ -49,4 +58,16 @@ class Batch:
 
     def search(self, beam: float, lenient: bool = False) -> tuple[SentenceGraphs, Lattices]:
         units = sentence_graphs(self.prompts, self.plans, self.stream, self.grammar, lenient)
-        return units, Lattices(units, self.scores, self.starts, self.ends, beam)
+        spans = self.starts, self.ends
+        return units, Lattices(units, self.scores, *spans, beam, self.stream, self.contexts)
+
+
+def scores_in_context(
+    name: str, streams: Mapping[str, Stream], frames: Mapping[str, torch.Tensor]
+) -> tuple[torch.Tensor, Array | None]:
+    """A stream's scores, then those of its context-dependent head, with the table of these."""
+    scores, head = streams[name].scores(frames[name]), streams.get(IN_CONTEXT + name)
+    if head is None:
+        return scores, None
+    joined = torch.cat([scores, head.likelihoods(frames[head.name])], dim=1)
+    return joined, context_labels(head) + scores.shape[1]

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from k2mdd.emissions import PHONES, Stream
+from k2mdd.emissions import CTC, PHONES, Stream
 from k2mdd.grammar.grammar import CATCH_ALL
 from k2mdd.graphs.units import EMPTY, Array, Kind
 from k2mdd.graphs.windows import ABSENT, window_graphs
@@ -12,11 +12,11 @@ from k2mdd.search.evidence import NO_ALTERNATIVES, Alternatives, Evidence, sum_o
 from k2mdd.search.lattice import Lattices
 
 BEAM = 14.0
-_NEIGHBOUR_FRAMES = 3
+_NEIGHBOUR_SECONDS = 0.09
 # Every phone competes on its summed posterior in the phone's frames, and the best are searched.
 _SUBSTITUTES, _LEAST_POSTERIOR = 3, 0.05
 # How the grammar's catch-all prior is shared out.
-_ONE_SUBSTITUTE, _DELETION, _INSERTION = 0.2, 0.1, 0.02
+SHARES = _ONE_SUBSTITUTE, _DELETION, _INSERTION = 0.2, 0.1, 0.02
 _WINDOWS_IN_A_CALL = 4096
 
 
@@ -38,8 +38,10 @@ def _weigh(evidence: Evidence, site: Array, weighed: Array) -> Alternatives:
     before, after = start - 1, np.minimum(end, len(batch.scores) - 1)
     left = np.where(has_left, evidence.frame_label[before], EMPTY)
     right = np.where(has_right, evidence.frame_label[after], EMPTY)
-    opens = np.maximum(evidence.frame_run[before, 0], start - _NEIGHBOUR_FRAMES)
-    closes = np.minimum(evidence.frame_run[after, 1], end + _NEIGHBOUR_FRAMES)
+    margin, opens = batch.stream.frames(_NEIGHBOUR_SECONDS), evidence.frame_run[before, 0]
+    is_spike = (batch.stream.topology == CTC) & (left > 0)  # which only its first frame shows
+    opens = np.where(is_spike, opens, np.maximum(opens, start - margin))
+    closes = np.minimum(evidence.frame_run[after, 1], end + margin)
     opens, closes = np.where(has_left, opens, start), np.where(has_right, closes, end)
 
     middle = (start + end) // 2
@@ -74,7 +76,7 @@ def _weigh(evidence: Evidence, site: Array, weighed: Array) -> Alternatives:
     rights[precedes_last] = agreement[consonant, rights[precedes_last]]
 
     graphs = window_graphs(left, first, second, rights)
-    posterior = Lattices(graphs, batch.scores, opens, closes, BEAM).posteriors()
+    posterior = Lattices(graphs, batch.scores, opens, closes, BEAM, batch.stream).posteriors()
     log_mass = np.log(np.maximum(posterior[graphs.choice_arcs], np.exp(-BEAM)))
     log_mass[graphs.choice_arcs < 0] = -BEAM
     rivals = np.repeat(log_mass[:, :1], first.shape[1] - 1, axis=1)
@@ -90,6 +92,7 @@ def _weigh(evidence: Evidence, site: Array, weighed: Array) -> Alternatives:
         branch=np.full(len(window), -1),
         log_odds=np.log(shares * prior / (1 - prior))[choice],
         ratio=_ratio(log_mass[window, choice + 1], rivals[window, choice]),
+        support=np.zeros(len(window)),
     )
 
 

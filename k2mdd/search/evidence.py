@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from k2mdd.grammar.grammar import BUILT_IN, CATCH_ALL
 from k2mdd.graphs.units import EMPTY, Array, Kind, starts_of
-from k2mdd.graphs.words import expected_labels
 from k2mdd.search.batch import Batch
+
+_CATCH_ALL_ID = 1 + BUILT_IN.index(CATCH_ALL)
 
 
 class Sites:
@@ -30,9 +32,8 @@ class Sites:
         self.is_tone = np.arange(len(self.word)) == self.tone[self.word]
         self.is_phone = (np.arange(len(self.word)) % 2 == 1) & ~self.is_tone
         self.expected = np.full(len(self.word), EMPTY)
-        self.expected[self.is_phone] = [
-            label for plan in self.plans for label in expected_labels(plan, batch.stream)
-        ]
+        labels = batch.stream.language.phone_labels
+        self.expected[self.is_phone] = [labels[p] for plan in self.plans for p in plan.phones]
         # The searches fill in the rest.
         self.start = np.zeros_like(self.word)  # rows of the batch's frames
         self.end = np.zeros_like(self.word)
@@ -42,6 +43,7 @@ class Sites:
         self.variant = np.full(len(self.word), -1)  # the accepted branch that gives it
         self.variant_rule = np.zeros_like(self.word)
         self.gop = np.full(len(self.word), np.nan)
+        self.nearest = np.zeros_like(self.word)  # the phone that frame scores favour
 
     def __len__(self) -> int:
         return len(self.word)
@@ -53,18 +55,30 @@ class Alternatives:
 
     site: Array
     rule: Array  # index into the matcher's `rule_names`
-    label: Array  # in the phone or tone stream; EMPTY for a deletion, DISTORTED for a distortion
+    label: Array  # of a phone or tone; EMPTY for a deletion, DISTORTED for a distortion
     branch: Array  # index into the word's branches or distortions; -1 if it is neither
     log_odds: Array  # prior, against the correct sounds
     ratio: Array  # log-likelihood ratio, against the correct sounds
+    support: Array  # from the stream of finals; NaN where the word would have no such parts
+
+    @classmethod
+    def create(cls, *columns: Array) -> "Alternatives":
+        """From every column but `support`."""
+        return cls(*columns, np.zeros(len(columns[0])))  # type: ignore[call-arg]
+
+    @property
+    def is_unnamed(self) -> Array:
+        return np.asarray(self.rule == _CATCH_ALL_ID)
+
+    def select(self, rows: Array) -> "Alternatives":
+        return Alternatives(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     @classmethod
     def join(cls, parts: Sequence["Alternatives"]) -> "Alternatives":
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
 
-DISTORTED = -4
-NO_ALTERNATIVES = Alternatives(*np.zeros((6, 0), dtype=np.int64))
+NO_ALTERNATIVES = Alternatives(*np.zeros((7, 0), dtype=np.int64))
 
 
 class Miscue(NamedTuple):
@@ -88,6 +102,11 @@ class Evidence:
     frame_label: Array = field(default_factory=lambda: np.zeros(0))
     frame_kind: Array = field(default_factory=lambda: np.zeros(0))
     frame_run: Array = field(default_factory=lambda: np.zeros(0))  # (frames, 2): that arc's span
+
+    @property
+    def frames(self) -> Array:
+        """How long the site of each alternative lasts."""
+        return np.asarray((self.sites.end - self.sites.start)[self.alternatives.site])
 
 
 def sum_over(values: torch.Tensor, starts: Array, ends: Array) -> Array:

@@ -6,15 +6,16 @@ import k2
 import numpy as np
 import torch
 
+from k2mdd.emissions import CTC
 from k2mdd.graphs.sentences import SentenceGraphs
-from k2mdd.graphs.units import EMPTY, Array, Kind, spread
+from k2mdd.graphs.units import Array, Kind, spread
 from k2mdd.search.evidence import Alternatives, Evidence, Miscue
 from k2mdd.search.lattice import Lattices, Path
 
 BEAM = 14.0
 # Miscue branches triple the graph. They are searched only where "any sound" beats the best
-# plain path by this much within `_STRETCH` frames, since otherwise they cannot repay their prior.
-_UNEXPLAINED, _STRETCH = 3.0, 12
+# plain path by this much within `_STRETCH` seconds, since otherwise they cannot repay their prior.
+_UNEXPLAINED, _STRETCH = 3.0, 0.36
 _LEAST_MASS = 1e-30
 
 LatticeHook = Callable[[int, k2.Fsa], None]
@@ -31,7 +32,7 @@ class FirstPass:
         evidence.frame_run = np.zeros((frames, 2), int)
         self._parts: list[Alternatives] = []
         # The labels, and in the last column the deletion, that this pass weighs at each site.
-        self.weighed = np.zeros((len(sites), len(batch.stream.symbols) + 1), dtype=bool)
+        self.weighed = np.zeros((len(sites), len(batch.stream.language.phones) + 2), dtype=bool)
 
         everything = np.arange(len(batch.prompts))
         units, lattices = batch.search(BEAM)
@@ -48,12 +49,16 @@ class FirstPass:
         batch = self._evidence.batch
         rows, labels = frames_of(path, units.label[path.arc])
         shortfall = np.full(len(batch.scores), _UNEXPLAINED + 1)  # stays where no path fits
-        anything = torch.maximum(batch.scores[:, -2:].amax(1), batch.scores[:, 0])
+        stream = batch.stream
+        anything = batch.scores[:, [0, stream.any_consonant, stream.any_vowel]].amax(1)
         taken = batch.scores[rows, labels]
+        if stream.topology == CTC:
+            taken = torch.maximum(taken, batch.scores[rows, 0])
         shortfall[rows] = anything.cpu().numpy()[rows] - taken.cpu().numpy()
         running = np.concatenate([[0], np.cumsum(shortfall.clip(min=0))])
         limit = np.repeat(batch.ends, batch.ends - batch.starts)
-        within = running[np.minimum(np.arange(len(limit)) + _STRETCH, limit)] - running[:-1]
+        ahead = np.minimum(np.arange(len(limit)) + stream.frames(_STRETCH), limit)
+        within = running[ahead] - running[:-1]
         return np.asarray(np.maximum.reduceat(within, batch.starts) > _UNEXPLAINED)
 
     def _read(
@@ -102,20 +107,26 @@ class FirstPass:
         log_posterior = np.log(posterior[wrong] + _LEAST_MASS)
         against = np.log(np.maximum(mass, np.exp(-BEAM)))
         ratio = np.maximum(log_posterior - against, -BEAM) - log_odds
-        columns = site, units.rule, units.label, units.branch
-        self._parts.append(Alternatives(*(column[wrong] for column in columns), log_odds, ratio))  # type: ignore[call-arg]
+        columns = (column[wrong] for column in (site, units.rule, units.sound, units.branch))
+        self._parts.append(Alternatives.create(*columns, log_odds, ratio))
         named = np.concatenate([correct, wrong[units.alone[wrong] > 0]])
-        self.weighed[site[named], np.where(units.label[named] == EMPTY, -1, units.label[named])] = 1
+        self.weighed[site[named], units.sound[named].clip(min=-1)] = True
 
-    def _place(self, units: SentenceGraphs, site: Array, path: Path) -> None:
+    def _place_words(self, site: Array, path: Path) -> Path:
+        """Returns the steps that lie within words."""
         sites = self._evidence.sites
         arc, start, end = (column[site[path.arc] >= 0] for column in path)
-        sites.start[site[arc][::-1]], sites.end[site[arc]] = start[::-1], end
         word = sites.word[site[arc]]
         sites.spoken[word] = True
         sites.start[sites.tone[word][::-1]], sites.end[sites.tone[word]] = start[::-1], end
+        return Path(arc, start, end)
+
+    def _place(self, units: SentenceGraphs, site: Array, path: Path) -> None:
+        sites = self._evidence.sites
+        arc, start, end = self._place_words(site, path)
+        sites.start[site[arc][::-1]], sites.end[site[arc]] = start[::-1], end
         correct = arc[units.kind[arc] == Kind.CORRECT]
-        sites.allowed[site[correct]] = units.label[correct]
+        sites.allowed[site[correct]] = units.sound[correct]
         rules = self._evidence.batch.grammar.matcher.accepts
         accepted = correct[np.array(rules)[units.rule[correct]]]
         sites.variant[site[accepted]] = units.branch[accepted]

@@ -7,6 +7,7 @@ import k2
 import numpy as np
 import torch
 
+from k2mdd.emissions import Stream
 from k2mdd.errors import InputError
 from k2mdd.graphs.frames import K2_LIMIT, expand
 from k2mdd.graphs.units import Array, UnitGraphs, spread
@@ -30,14 +31,21 @@ class Lattices:
     """
 
     def __init__(
-        self, units: UnitGraphs, scores: torch.Tensor, starts: Array, ends: Array, beam: float
+        self,
+        units: UnitGraphs,
+        scores: torch.Tensor,
+        starts: Array,
+        ends: Array,
+        beam: float,
+        stream: Stream | None = None,
+        contexts: Array | None = None,
     ) -> None:
         lengths = ends - starts
         if lengths.max() > K2_LIMIT:
             raise InputError(f"k2 takes at most {K2_LIMIT} frames in one search")
         self._units = units
         self.order = np.argsort(-lengths, kind="stable")
-        self.graphs = expand(units, self.order)
+        self.graphs = expand(units, self.order, stream, contexts)
         self._starts = starts[self.order]
         fsas = self.graphs.fsas.to(scores.device)
         fsas.graph_arc = torch.arange(fsas.num_arcs, dtype=torch.int32, device=scores.device)

@@ -14,9 +14,9 @@ from k2mdd.lang.prompt import Rewording
 from k2mdd.search.batch import NARROW_BEAM, Batch
 from k2mdd.search.gather import Excerpt
 
-# A search costs frames times words, so one excerpt has at most this many of each.
-_MOST_FRAMES, _MOST_WORDS = 900, 400
-_LOOK_AHEADS = (320, 80), (800, _MOST_WORDS)  # frames and words; the second finds a lost place
+# A search costs frames times words, so one excerpt is at most this long.
+_MOST_SECONDS, _MOST_WORDS = 27, 400
+_LOOK_AHEADS = (9.6, 80), (24, _MOST_WORDS)  # seconds and words; the second finds a lost place
 _ANCHOR_WORDS = 3  # well-read words in a row that fix a place in the text
 _REWORDING_COST = 1.0
 
@@ -56,16 +56,16 @@ class PassageCutter:
         return Passage(excerpts, unread)
 
     def _spans(self, prompt: Prompt, emissions: Emissions) -> Iterator[_Span]:
-        word = frame = 0
-        while len(emissions) - frame > _MOST_FRAMES and word < len(prompt.words):
-            for frames, words in _LOOK_AHEADS:
-                window = emissions.part(frame, frame + frames)
+        word, frame, most_frames = 0, 0, self._stream.frames(_MOST_SECONDS)
+        while len(emissions) - frame > most_frames and word < len(prompt.words):
+            for seconds, words in _LOOK_AHEADS:
+                window = emissions.part(frame, frame + self._stream.frames(seconds))
                 if anchor := self._anchor(prompt.part(word, word + words), window):
                     yield _Span(word, word + anchor[0], frame, frame + anchor[1])
                     word, frame = word + anchor[0], frame + anchor[1]
                     break
             else:
-                frame += _MOST_FRAMES * 2 // 3
+                frame += most_frames * 2 // 3
         if word < len(prompt.words):
             yield _Span(word, min(word + _MOST_WORDS, len(prompt.words)), frame, len(emissions))
 
@@ -86,14 +86,15 @@ class PassageCutter:
         sounds = path.start[(units.label[path.arc] > 0)]
         resumes = np.append(sounds, len(window))[np.searchsorted(sounds, ends)]
         usable = np.convolve(clean, np.ones(min(size, _ANCHOR_WORDS)))[:size]
-        usable = (usable == min(size, _ANCHOR_WORDS)) & (ends < len(window) - 20)
+        usable = (usable == min(size, _ANCHOR_WORDS)) & (ends < len(window) - self._stream.frames(0.6))
         for other in prompt.rewordings:
             usable[other.start : other.end - 1] = False
         if not usable.any():
             return None
         # Unless the next word is sure too, the cut could take a piece of it.
-        safe = np.append(clean[1:], True) | (resumes - ends > 3)
-        merit = ends + 25 * np.minimum(resumes - ends, 6) + len(window) * safe
+        pause = np.minimum(resumes - ends, self._stream.frames(0.18))
+        safe = np.append(clean[1:], True) | (pause > self._stream.frames(0.09))
+        merit = ends + 25 * pause + len(window) * safe
         best = int(np.where(usable, merit, -1).argmax())
         return best + 1, int(ends[best] + resumes[best]) // 2
 

@@ -1,19 +1,17 @@
 """Evidence that needs no search, being summed over the spans that the first pass found."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
-from k2mdd.emissions import PHONES, TONE, Stream
+from k2mdd.emissions import TONE, Stream
 from k2mdd.grammar import Grammar
 from k2mdd.grammar.expansion import Sounds
 from k2mdd.grammar.grammar import CATCH_ALL
 from k2mdd.grammar.plans import WordPlan
-from k2mdd.graphs.units import Array, Kind
-from k2mdd.graphs.words import branches_on, odds
-from k2mdd.search.batch import NARROW_BEAM
-from k2mdd.search.evidence import DISTORTED, NO_ALTERNATIVES, Alternatives, Evidence, sum_over
+from k2mdd.graphs.units import DISTORTED, Array
+from k2mdd.graphs.words import odds
+from k2mdd.search.evidence import NO_ALTERNATIVES, Alternatives, Evidence, sum_over
 
 _ABSENT, _ALLOWED, _WRONG = 0, 1, 2
 
@@ -27,13 +25,13 @@ def weigh_tones(evidence: Evidence, stream: Stream) -> Alternatives:
     choices = []
     for word, index in zip(words.tolist(), variant[words].tolist(), strict=True):
         plan = sites.plans[word]
-        said = branches_on(plan, batch.stream)[index][0].phones if index >= 0 else plan.phones
+        said = plan.said_with(index)
         if (stream, said) not in plan.cache:
             plan.cache[stream, said] = _tone_choices(plan, said, stream, batch.grammar)
         choices.append(plan.cache[stream, said])
     role, log_odds, rule = np.stack(choices, axis=1)
     site = sites.tone[words]
-    scores = stream.scores(evidence.streams[TONE])[:, : len(stream.symbols)]
+    scores = stream.likelihoods(evidence.streams[TONE])
     fit = sum_over(scores, sites.start[site], sites.end[site])
     prior = np.where(role == _ALLOWED, log_odds, -np.inf)
     correct = np.logaddexp.reduce(prior + fit, axis=1) - np.logaddexp.reduce(prior, axis=1)
@@ -42,7 +40,8 @@ def weigh_tones(evidence: Evidence, stream: Stream) -> Alternatives:
     sites.expected[site] = ((role == _ALLOWED) & (rule == 0)).argmax(1)
     row, label = np.nonzero(role == _WRONG)
     rule, ratio = rule[row, label].astype(int), fit[row, label] - correct[row]
-    return Alternatives(site[row], rule, label, np.full(len(row), -1), log_odds[row, label], ratio)
+    no_branch = np.full(len(row), -1)
+    return Alternatives.create(site[row], rule, label, no_branch, log_odds[row, label], ratio)
 
 
 def _tone_choices(plan: WordPlan, said: Sounds, stream: Stream, grammar: Grammar) -> Array:
@@ -72,7 +71,7 @@ def attribute_ratios(
         labels = {change: stream.distorted(*change) for change in set(changes)}
         rows = [row for row, change in enumerate(changes) if labels[change] is not None]
         if rows:
-            fit = sum_over(stream.scores(evidence.streams[name]), *spans)
+            fit = sum_over(stream.likelihoods(evidence.streams[name]), *spans)
             changed = [labels[changes[row]] for row in rows]
             own = [stream.labels[changes[row][0]] for row in rows]
             total[rows] += fit[rows, changed] - fit[rows, own]  # type: ignore[index]
@@ -97,29 +96,5 @@ def weigh_distortions(evidence: Evidence, streams: Mapping[str, Stream]) -> Alte
     *columns, changes = zip(*found, strict=True)
     site, rule, index, prior = map(np.array, columns)
     ratio = attribute_ratios(evidence, streams, site, list(changes))
-    return Alternatives(site, rule, np.full(len(site), DISTORTED), index, np.log(prior), ratio)
-
-
-def measure_gop(evidence: Evidence) -> None:
-    """Witt and Young's GOP: a phone's mean log-likelihood less that of the best phone there."""
-    sites, batch = evidence.sites, evidence.batch
-    start, end = sites.start.copy(), sites.end.copy()
-    # A best path with no error is the canonical graph's too. With a miscue, that graph misaligns.
-    erred = np.isin(evidence.frame_kind, (Kind.ERROR, Kind.UNNAMED))
-    again = np.setdiff1d(
-        np.flatnonzero(np.add.reduceat(erred, batch.starts)), list(evidence.miscues)
-    )
-    if len(again):
-        subset = batch.subset(again)
-        plans = [[plan.accepted_only() for plan in plans] for plans in subset.plans]
-        units, lattices = replace(subset, plans=plans).search(NARROW_BEAM)
-        path = lattices.best_path()
-        arc, opens, closes = (column[units.kind[path.arc] == Kind.CORRECT] for column in path)
-        word = sites.first_word[again[units.graph[arc]]] + units.word[arc]
-        site = sites.first[word] + units.slot[arc]
-        start[site], end[site] = opens, closes
-    site = np.flatnonzero(sites.is_phone & (end > start) & (sites.allowed >= 0))
-    label = np.where(sites.variant[site] >= 0, sites.allowed[site], sites.expected[site])
-    fit = sum_over(batch.scores[:, : evidence.streams[PHONES].shape[1]], start[site], end[site])
-    frames = (end - start)[site] * batch.stream.acoustic_scale
-    sites.gop[site] = (fit[np.arange(len(site)), label] - fit.max(axis=1)) / frames
+    label = np.full(len(site), DISTORTED)
+    return Alternatives.create(site, rule, label, index, np.log(prior), ratio)

@@ -83,7 +83,7 @@ def _combs() -> Array:
 
 
 def change_room(raw: Array, rng: np.random.Generator) -> None:
-    """Reverberation, noise, and a microphone's response."""
+    """Reverberation, noise, noise suppression, and a microphone's response."""
     power = np.exp(raw[:, :MELS])
     if rng.random() < 0.25:
         decay = np.exp(-0.138 / rng.uniform(0.1, 0.6))  # 60 dB in that many seconds
@@ -96,12 +96,23 @@ def change_room(raw: Array, rng: np.random.Generator) -> None:
         low = power[:, :24].sum(1)
         raw[:, VOICING] *= 0.25 + 0.75 * low / (low + noise[:, :24].sum(1) + 1e-20)
         power += noise
-    response = rng.normal(0, 0.7, len(_RIPPLES)) @ _RIPPLES
+    if rng.random() < 0.35:
+        _suppress(power, rng)
+    response = rng.normal(0, rng.uniform(0.4, 1.3), len(_RIPPLES)) @ _RIPPLES
     if rng.random() < 0.12:
         response -= np.clip(_BANDS - rng.uniform(48, MELS), 0, 4) * 3
     if rng.random() < 0.2:
         response -= np.maximum(rng.uniform(2, 8) - _BANDS, 0) * 0.8
     raw[:, :MELS] = np.log(power * np.exp(response).astype(np.float32) + np.exp(SILENT))
+
+
+def _suppress(power: Array, rng: np.random.Generator) -> None:
+    """As phones and editors do to noise, and so to weak consonants: the quiet gets quieter."""
+    energy = power @ np.exp(-_WHITE, dtype=np.float32) + 1e-30
+    loud = np.percentile(energy, 85)
+    power *= np.clip((energy / loud) ** rng.uniform(-0.15, 0.6), 0.01, 3)[:, None]
+    floor = np.percentile(power.sum(1), 85) * 10 ** rng.uniform(-6.5, -4)
+    power *= np.maximum(power / (power + floor), 0.03)
 
 
 def noise_banks(frames: int, rng: np.random.Generator) -> Array:

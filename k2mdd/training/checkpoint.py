@@ -28,6 +28,16 @@ def save_checkpoint(
     partial.replace(path)
 
 
+def load_network(path: Path, network: torch.nn.Module) -> None:
+    """Only the weights of another run."""
+    try:
+        weights = safetensors.torch.load(path.read_bytes()).items()
+        prefix = "module/network."
+        network.load_state_dict({n.removeprefix(prefix): w for n, w in weights if n.startswith(prefix)})
+    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
+        raise InputError(f"cannot start from {path}: {' '.join(str(error).split())}") from None
+
+
 def load_checkpoint(
     path: Path, run: str, modules: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]
 ) -> None:

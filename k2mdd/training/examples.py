@@ -7,13 +7,13 @@ import numpy as np
 import torch
 
 from k2mdd.graphs.units import Array
-from k2mdd.models.features import FRAME_SHIFT, LOG_PITCH, MELS, SUBSAMPLING, VOICING, normalise
+from k2mdd.models.features import LOG_PITCH, MELS, SUBSAMPLING, VOICING
+from k2mdd.models.front_end import FrontEnd
 from k2mdd.training import augment
 from k2mdd.training.config import AugmentConfig
 from k2mdd.training.store import Clip
 from k2mdd.training.targets import COLUMNS, IGNORED, Targets
 
-_ROW_FRAMES = 400
 _LONGEST_STRETCH = 130
 _NOISE_SHARE = 0.015
 _SHORTEST_LONE_TONE = 9  # frames; a shorter syllable owes its tone to its neighbours
@@ -31,9 +31,13 @@ class _Urn:
 
 class Examples:
     def __init__(
-        self, clips: Sequence[Clip], targets: Sequence[Targets | None], config: AugmentConfig
+        self,
+        clips: Sequence[Clip],
+        targets: Sequence[Targets | None],
+        config: AugmentConfig,
+        front_end: FrontEnd,
     ) -> None:
-        self._config = config
+        self._config, self._front_end, self._rows = config, front_end, front_end.rows_per_frame
         self._clips = [(c, t) for c, t in zip(clips, targets, strict=True) if t is not None]
         frames: Counter[str] = Counter()
         for clip, own in self._clips:
@@ -60,33 +64,30 @@ class Examples:
             members[self._clips[index][0].speaker].append(number)
         self._by_speaker = {s: (own, _Urn([weights[n] for n in own])) for s, own in members.items()}
 
-    def batch(self, seconds: float, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
-        """Inputs, (rows, 3 * frames, features), and labels, (rows, frames, COLUMNS).
+    def batch(self, seconds: float, rng: np.random.Generator) -> tuple[torch.Tensor, Array]:
+        """Inputs, (rows, width), and labels, (frames, COLUMNS).
 
         Examples lie end to end with silence between, as utterances do in detection.
         """
-        wanted = round(seconds / FRAME_SHIFT)
-        rows = max(1, round(wanted / _ROW_FRAMES))
-        total = wanted // rows * rows
+        total = max(2, round(seconds / self._front_end.row_shift / self._rows))
         inputs, labels, size = [], [], 0
         while size < total:
             raw, own = self._example(rng)
-            frames = normalise(torch.from_numpy(raw)).numpy()
-            if self._config.perturb:
+            frames = self._front_end(torch.from_numpy(raw)).numpy()
+            if self._config.perturb and self._front_end.is_default:
                 frames[:, :MELS] *= rng.uniform(0.92, 1.08)
                 augment.mask_bands(frames, rng)
             gap = int(rng.integers(3, 12))
-            inputs += [frames, np.zeros((gap * SUBSAMPLING, frames.shape[1]), np.float32)]
+            inputs += [frames, np.zeros((gap * self._rows, frames.shape[1]), np.float32)]
             labels += [own, np.zeros_like(own[:1]), np.full((gap - 1, len(COLUMNS)), IGNORED)]
             size += len(own) + gap
-        tape = torch.from_numpy(np.concatenate(inputs)[: total * SUBSAMPLING])
-        answers = torch.from_numpy(np.concatenate(labels)[:total])
-        return tape.view(rows, -1, tape.shape[1]), answers.view(rows, -1, len(COLUMNS))
+        tape = torch.from_numpy(np.concatenate(inputs)[: total * self._rows])
+        return tape, np.concatenate(labels)[:total]
 
     def _example(self, rng: np.random.Generator) -> _Example:
         config, draw = self._config, rng.random()
         tempo = np.exp(rng.uniform(-0.15, 0.3))
-        if rng.random() < _NOISE_SHARE:
+        if rng.random() < _NOISE_SHARE and not self._front_end.is_pretrained:
             return _noise(rng)
         if self._syllables and draw < config.spliced:
             raw, labels = self._spliced(rng)
@@ -106,7 +107,7 @@ class Examples:
 
     def _cut(self, index: int, start: int, end: int) -> _Example:
         clip, targets = self._clips[index]
-        raw = clip.features[start * SUBSAMPLING : end * SUBSAMPLING]
+        raw = clip.features[start * self._rows : end * self._rows]
         return torch.tensor(raw).float().numpy(), targets.labels[start:end].copy()
 
     def _spliced(self, rng: np.random.Generator) -> _Example:
@@ -125,6 +126,8 @@ class Examples:
         raw, labels = self._cut(index, start, end)
         if is_short:
             labels[labels[:, 1] > 0, 1] = IGNORED
+        if self._front_end.is_pretrained:
+            return raw, labels
         if rng.random() < self._config.truncated:
             raw, labels = _cut_tight(raw, labels, rng)
         if rng.random() < 0.3:  # in a pause, which noise may then fill

@@ -5,8 +5,6 @@ from typing import Any
 
 import torch
 
-from k2mdd.models.network import Network
-
 
 class Muon(torch.optim.Optimizer):
     """Momentum with each update made orthogonal, and scaled to the size of Adam's."""
@@ -36,10 +34,11 @@ def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
     return x
 
 
-def create_optimisers(network: Network, lr: float, decay: float) -> list[torch.optim.Optimizer]:
+def create_optimisers(network: torch.nn.Module, lr: float, decay: float) -> list[torch.optim.Optimizer]:
     hidden: list[torch.Tensor] = []
     rest: list[torch.Tensor] = []
     for name, weight in network.named_parameters():
         is_hidden = name.endswith("conv.weight") and weight[0].numel() > 32
         (hidden if is_hidden else rest).append(weight)
-    return [Muon(hidden, lr, decay), torch.optim.AdamW(rest, lr, weight_decay=0.0)]
+    adam = torch.optim.AdamW(rest, lr, weight_decay=0.0)
+    return [Muon(hidden, lr, decay), adam] if hidden else [adam]

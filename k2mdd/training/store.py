@@ -1,6 +1,5 @@
 """A corpus's features, computed once and mapped from disk."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Iterable
@@ -10,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from k2mdd.audio import SAMPLE_RATE
 from k2mdd.corpus.utterance import Utterance
 from k2mdd.errors import InputError
 from k2mdd.graphs.units import Array
 from k2mdd.lang import Language, Prompt
-from k2mdd.models import features
+from k2mdd.models.front_end import FrontEnd
+from k2mdd.models.model import digest
 
 _LONGEST_SECONDS = 40
 _log = logging.getLogger(__name__)
@@ -24,25 +25,28 @@ _log = logging.getLogger(__name__)
 class Clip:
     prompt: Prompt
     speaker: str
-    features: Array  # float16, before normalisation
+    features: Array  # raw, in float16
 
 
 def corpus_key(utterances: Iterable[Utterance]) -> str:
-    digest = hashlib.sha256()
-    for utterance in utterances:
-        digest.update(utterance.fingerprint().encode())
-    return digest.hexdigest()[:16]
+    return digest(ascii([(u.fingerprint(), _size(u.source)) for u in utterances]).encode())
 
 
-def load_clips(utterances: list[Utterance], language: Language, folder: Path) -> list[Clip]:
-    """The usable utterances. Features missing from `folder` are computed first."""
-    key = corpus_key(utterances)
-    index, values = folder / f"{key}.json", folder / f"{key}.float16"
+def _size(source: object) -> object:
+    is_file = isinstance(source, Path) and source.is_file()
+    return source.stat().st_size if is_file else getattr(source, "duration", None)  # type: ignore[attr-defined]
+
+
+def load_clips(
+    utterances: list[Utterance], language: Language, front_end: FrontEnd, stem: Path, device: torch.device
+) -> list[Clip]:
+    """The usable utterances. Their features are computed unless the files of `stem` hold them."""
+    index, values = stem.with_suffix(".json"), stem.with_suffix(".float16")
     if not index.exists():
-        folder.mkdir(parents=True, exist_ok=True)
+        stem.parent.mkdir(parents=True, exist_ok=True)
         _log.info("computing the features of %d utterances", len(utterances))
         with values.open("wb") as file:
-            sizes = [file.write(_features(utterance)) for utterance in utterances]
+            sizes = [file.write(_features(utterance, front_end, device)) for utterance in utterances]
         index.with_suffix(".part").write_text(json.dumps(sizes))
         index.with_suffix(".part").replace(index)
     reader, clips, offset = language.reader(), [], 0
@@ -55,7 +59,7 @@ def load_clips(utterances: list[Utterance], language: Language, folder: Path) ->
             _log.warning("leaving out %s: %s", utterance.id, error)
             continue
         if size and all(word.readings for word in prompt.words):
-            frames = frames.view(np.float16).reshape(-1, features.MELS + 2)
+            frames = frames.view(np.float16).reshape(-1, front_end.raw_width)
             clips.append(Clip(prompt, utterance.speaker or "", frames))
     if not clips:
         raise InputError("the corpus has no utterance with readable audio and text")
@@ -63,12 +67,12 @@ def load_clips(utterances: list[Utterance], language: Language, folder: Path) ->
     return clips
 
 
-def _features(utterance: Utterance) -> bytes:
+def _features(utterance: Utterance, front_end: FrontEnd, device: torch.device) -> bytes:
     try:
         samples = utterance.load_audio()
-        if len(samples) > _LONGEST_SECONDS * features.SAMPLE_RATE:
+        if len(samples) > _LONGEST_SECONDS * SAMPLE_RATE:
             raise InputError(f"it is longer than {_LONGEST_SECONDS} s")
     except InputError as error:
         _log.warning("leaving out %s: %s", utterance.id, error)
         return b""
-    return bytes(features.extract(samples, torch.device("cpu"))[0].half().numpy().tobytes())
+    return bytes(front_end.extract(samples, device)[0].half().cpu().numpy().tobytes())

@@ -12,9 +12,9 @@ from k2mdd.emissions import FINALS, PHONES, TONE, Stream
 from k2mdd.grammar import Grammar
 from k2mdd.grammar.plans import WordPlan
 from k2mdd.graphs.units import Array, Kind
-from k2mdd.graphs.words import branches_on
-from k2mdd.models import features
-from k2mdd.models.model import Model
+from k2mdd.lang import Language
+from k2mdd.models.front_end import FrontEnd
+from k2mdd.models.trained import TrainedModel
 from k2mdd.search.batch import NARROW_BEAM, Batch
 from k2mdd.training.store import Clip
 
@@ -40,16 +40,16 @@ class Targets:
         word[np.isin(word[:, 2], self.labels[start:end, 2]), 2] = IGNORED
 
 
-def even_targets(clip: Clip, streams: dict[str, Stream]) -> Targets:
+def even_targets(clip: Clip, language: Language, front_end: FrontEnd) -> Targets:
     """The loud frames, shared out evenly among the phones."""
-    loudness = _inputs(clip)[:, -1].view(-1, features.SUBSAMPLING).mean(1).numpy()
+    loudness = front_end.loudness(_raw(clip)).view(-1, front_end.rows_per_frame).mean(1).numpy()
     quiet, loud = np.percentile(loudness, [3, 90])
     speech = np.flatnonzero(loudness >= min(0.65 * quiet + 0.35 * loud, 0.6 * loud))
     readings = [word.readings[0] for word in clip.prompt.words]
-    tones = streams[TONE].labels if TONE in streams else {}
+    tones = {tone: label for label, tone in enumerate(language.tones, 1)}
     sounds = np.array(
         [
-            (streams[PHONES].labels[phone], tones.get(reading.tone or "", IGNORED), IGNORED)
+            (language.phone_labels[phone], tones.get(reading.tone or "", IGNORED), IGNORED)
             for reading in readings
             for phone in reading.phones
         ]
@@ -60,7 +60,7 @@ def even_targets(clip: Clip, streams: dict[str, Stream]) -> Targets:
 
 
 def aligned_targets(
-    clips: Sequence[Clip], model: Model, doubts: Grammar, doubt_margin: float
+    clips: Sequence[Clip], model: TrainedModel, doubts: Grammar, doubt_margin: float
 ) -> list[Targets | None]:
     """None for a clip that is too short for its text."""
     targets = [
@@ -74,12 +74,16 @@ def aligned_targets(
     return targets
 
 
-def _inputs(clip: Clip) -> torch.Tensor:
-    return features.normalise(torch.from_numpy(clip.features.astype(np.float32)))
+def _raw(clip: Clip) -> torch.Tensor:
+    return torch.tensor(clip.features).float()
 
 
-def _align(clips: Sequence[Clip], model: Model, doubts: Grammar) -> Iterator[Targets | None]:
-    outputs = model.run([_inputs(clip).to(model.device) for clip in clips])
+def _align(clips: Sequence[Clip], model: TrainedModel, doubts: Grammar) -> Iterator[Targets | None]:
+    finer = model.front_end.rows_per_frame // model.config.stride
+    outputs = [
+        {name: frames[finer // 2 :: finer] for name, frames in streams.items()}
+        for streams in model.run([_raw(clip).to(model.device) for clip in clips])
+    ]
     stream = model.streams[PHONES]
     batch = Batch.create([c.prompt for c in clips], [o[PHONES] for o in outputs], stream, doubts)
     units, lattices = batch.search(NARROW_BEAM)
@@ -110,16 +114,16 @@ def _targets(
     for step in steps:
         by_word[step[0]].append(step[1:])
     for number, (plan, own) in enumerate(zip(plans, by_word, strict=True)):
-        branches, said = branches_on(plan, stream), plan.phones
+        branches, said = plan.branches, plan.phones
         for slot, index, kind, label, start, end in own:
-            if index >= 0 and branches[index][0].accept:
-                said = branches[index][0].phones
+            if index >= 0 and branches[index].accept:
+                said = branches[index].phones
             elif index >= 0:
                 label = (
                     IGNORED if kind == Kind.EXTRA else stream.labels[plan.phones[(slot - 1) // 2]]
                 )
             targets.labels[start:end, 0] = label
-        for index, (branch, _) in enumerate(branches):
+        for index, branch in enumerate(branches):
             covered = [step for step in own if 2 * branch.start < step[0] < 2 * branch.end]
             if covered and covered[-1][-1] > covered[0][-2] and not branch.accept:
                 heard = covered[0][1] == index

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from k2mdd.corpus.utterance import Utterance
 from k2mdd.detector import Detector
-from k2mdd.evaluation.evaluate import case_of, parts_of
 from k2mdd.evaluation.metrics import Case, measure, percent
+from k2mdd.evaluation.protocols import case_of, parts_of
 from k2mdd.workbench.takes import read_takes, sample
 from k2mdd.workbench.trials import Method, error_branches, plant
 

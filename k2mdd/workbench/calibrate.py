@@ -21,6 +21,7 @@ from k2mdd.workbench.trials import Method, plant
 
 _UNLABELLED, _CORRECT, _WRONG = -1, 0, 1
 _LEAST_ERRORS = 20
+_LABEL_NOISE = 0.002  # so that a few misread words cannot flatten the curve
 
 
 class Calibrated(NamedTuple):
@@ -60,20 +61,23 @@ def calibrate(
         counts[name] = correct, wrong, min(correct, wrong) >= _LEAST_ERRORS
         curves[name] = getattr(detector.model.calibration, name)
         rows = np.flatnonzero((seen.is_tone == is_tone) & (own[seen.word] != _UNLABELLED))
+        if not (correct and len(rows)):
+            continue
+        cases = _Cases(seen, rows, own)
         if counts[name][2]:
             weight = (
                 1 if reference is not None else correct / wrong * error_rate / (100 - error_rate)
             )
-            curves[name] = _fit_curve(seen, rows, own, weight)
-        if correct and len(rows):
-            p_error = _p_error(curves[name], seen, rows)[own == _CORRECT]
-            threshold = float(np.quantile(p_error, 1 - false_alarms / 100))
-            curves[name] = replace(curves[name], threshold=threshold)
-    return Calibrated(replace(detector.model, calibration=Calibration(**curves)), counts)
+            curves[name] = cases.fit(weight)
+        p_error = cases.p_error(curves[name])[own == _CORRECT]
+        threshold = float(np.quantile(p_error, 1 - false_alarms / 100))
+        curves[name] = replace(curves[name], threshold=threshold)
+    # A rater reads the calibrated odds, so it would no longer fit.
+    return Calibrated(replace(detector.model, calibration=Calibration(**curves), rater=None), counts)
 
 
 def _labels(truths: list[Truth], number: int) -> list[int]:
-    kinds = truths[number][1:] if number < len(truths) else (UNKNOWN, UNKNOWN)
+    kinds = truths[number][1:3] if number < len(truths) else (UNKNOWN, UNKNOWN)
     return [{CORRECT: _CORRECT, UNKNOWN: _UNLABELLED}.get(kind, _WRONG) for kind in kinds]
 
 
@@ -105,23 +109,30 @@ def _planted(
     return seen, labels
 
 
-def _p_error(curve: Curve, seen: Observations, rows: Array) -> Array:
-    """Of each word: that of its worst site."""
-    log_odds = seen.log_odds[rows] + curve.log_ratio(seen.ratio[rows], seen.frames[rows])
-    odds = np.bincount(seen.site[rows], np.exp(log_odds.clip(-30, 30)))[seen.site[rows]]
-    worst = np.zeros(len(seen.words))
-    np.maximum.at(worst, seen.word[rows], odds)
-    return worst / (1 + worst)
+class _Cases:
+    """The alternatives of the labelled words, for phones or for tones."""
 
+    def __init__(self, seen: Observations, rows: Array, labels: Array) -> None:
+        self._found, self._frames, self._labels = seen.found.select(rows), seen.frames[rows], labels
+        _, first, self._site = np.unique(seen.site[rows], return_index=True, return_inverse=True)
+        self._words, self._first_site = np.unique(seen.word[rows][first], return_index=True)
 
-def _fit_curve(seen: Observations, rows: Array, labels: Array, wrong_weight: float) -> Curve:
-    def loss(values: Array) -> float:
-        p = _p_error(Curve(*values), seen, rows).clip(1e-6, 1 - 1e-6)
-        return float(
-            -np.log(1 - p[labels == _CORRECT]).sum()
-            - wrong_weight * np.log(p[labels == _WRONG]).sum()
-        )
+    def p_error(self, curve: Curve) -> Array:
+        """Of each word: that of its worst site."""
+        log_odds = self._found.log_odds + curve.log_ratio(self._found, self._frames)
+        odds = np.bincount(self._site, np.exp(log_odds.clip(-30, 30)))
+        worst = np.zeros(len(self._labels))
+        worst[self._words] = np.maximum.reduceat(odds, self._first_site)
+        return worst / (1 + worst)
 
-    bounds = [(0.05, 20), (0, 1), (-8, 8)]
-    best = scipy.optimize.minimize(loss, [1.0, 0.5, 0.0], method="L-BFGS-B", bounds=bounds)
-    return Curve(*best.x.round(4).tolist())
+    def fit(self, wrong_weight: float) -> Curve:
+        def loss(values: Array) -> float:
+            p = self.p_error(Curve(*values))
+            p = _LABEL_NOISE + (1 - 2 * _LABEL_NOISE) * p
+            correct, wrong = p[self._labels == _CORRECT], p[self._labels == _WRONG]
+            return float(-np.log(1 - correct).sum() - wrong_weight * np.log(wrong).sum())
+
+        start = [0.5, 0.5, 0.0, 1.0, -1.0, 0.0]
+        bounds = [(0.05, 20), (0, 1), (-8, 8), (0, 10), (-6, 0), (-3, 0)]
+        best = scipy.optimize.minimize(loss, start, method="L-BFGS-B", bounds=bounds)
+        return Curve(*best.x.round(4).tolist())

@@ -75,8 +75,8 @@ def _estimated(
         np.array([g.matcher.by_name[n].prior if n in g.matcher.by_name else 0.5 for n in names])
         for g in (searched, start)
     )
-    rule, site = seen.rule[rows], np.unique(seen.site[rows], return_inverse=True)[1]
-    weight = likelihood[rows] * np.exp(seen.log_odds[rows]) / (old / (1 - old))[rule]
+    rule, site = seen.found.rule[rows], np.unique(seen.site[rows], return_inverse=True)[1]
+    weight = likelihood[rows] * np.exp(seen.found.log_odds[rows]) / (old / (1 - old))[rule]
     chances = np.bincount(np.unique(site * len(names) + rule) % len(names), minlength=len(names))
     # The catch-all keeps its prior, and explains what no rule should be blamed for.
     named = rule != searched.matcher.rule_ids[CATCH_ALL]

@@ -9,9 +9,8 @@ import numpy as np
 
 from k2mdd.corpus.utterance import Utterance
 from k2mdd.detector import Detector
-from k2mdd.emissions import PHONES, TONE
 from k2mdd.grammar import Grammar, Rule
-from k2mdd.graphs.units import EMPTY, Array
+from k2mdd.graphs.units import Array
 from k2mdd.lang import AttributeTable
 from k2mdd.workbench.observations import Observations, estimate_rates, observe
 
@@ -77,11 +76,9 @@ def _tabulate(seen: Observations, detector: Detector) -> _Sites:
         places.append((word.plan.tone or "", "", ""))
     source, left, right = np.array(places).T
     site = np.array(first)[seen.word] + seen.slot
-    streams = detector.model.streams
-    target = np.array(streams[PHONES].symbols)[seen.label.clip(min=0)]
-    target[seen.label == EMPTY] = _NOTHING
-    if TONE in streams:
-        target[seen.is_tone] = np.array(streams[TONE].symbols)[seen.label[seen.is_tone]]
+    language, label = detector.model.language, seen.found.label.clip(min=0)
+    sounds = np.array([_NOTHING, *language.phones, *language.tones])
+    target = sounds[label + seen.is_tone * len(language.phones)]
     pairs, group = np.unique(np.column_stack([source[site], target]), axis=0, return_inverse=True)
     group = group.ravel()
     totals = dict(zip(*np.unique(source, return_counts=True), strict=True))

@@ -12,7 +12,7 @@ from k2mdd.grammar.plans import WordPlan
 from k2mdd.graphs.units import Array
 from k2mdd.result import Result
 from k2mdd.scoring.calibration import Calibration
-from k2mdd.search.evidence import Evidence
+from k2mdd.search.evidence import Alternatives, Evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,20 +33,18 @@ class Observations:
     slot: Array
     is_tone: Array
     frames: Array
-    rule: Array
-    label: Array
-    log_odds: Array
-    ratio: Array
+    found: Alternatives
 
     def likelihoods(self, calibration: Calibration) -> Array:
         """Calibrated likelihood ratios."""
-        return np.exp(calibration.log_ratio(self.ratio, self.frames, self.is_tone).clip(-30, 30))
+        return np.exp(calibration.log_ratio(self.found, self.frames, self.is_tone).clip(-30, 30))
 
 
 def observe(detector: Detector, batches: Iterable[list[Job]]) -> Observations:
     """Only utterances whose status is "ok" count."""
     words: list[SpokenWord] = []
     parts: list[list[Array]] = []
+    found: list[Alternatives] = []
     seen: Counter[str] = Counter()  # words in an utterance's earlier excerpts
 
     def collect(evidence: Evidence, results: list[Result]) -> None:
@@ -63,11 +61,8 @@ def observe(detector: Detector, batches: Iterable[list[Job]]) -> Observations:
             seen[result.id] += len(plans)
         site = alternatives.site
         word = sites.word[site]
-        columns = (
-            *(index[word], site - sites.first[word], sites.is_tone[site]),
-            *((sites.end - sites.start)[site], alternatives.rule, alternatives.label),
-            *(alternatives.log_odds, alternatives.ratio),
-        )
+        columns = index[word], site - sites.first[word], sites.is_tone[site], evidence.frames
+        found.append(alternatives.select(index[word] >= 0))
         parts.append([column[index[word] >= 0] for column in columns])
 
     causes: Counter[str] = Counter()
@@ -76,9 +71,9 @@ def observe(detector: Detector, batches: Iterable[list[Job]]) -> Observations:
         causes.update(str(result.message) for result in detector.finish(jobs, collect))
     if not words:
         raise nothing_usable(causes)
-    word, slot, *rest = map(np.concatenate, zip(*parts, strict=True))
+    word, slot, is_tone, frames = map(np.concatenate, zip(*parts, strict=True))
     site = np.unique(word * (slot.max(initial=0) + 1) + slot, return_inverse=True)[1]
-    return Observations(words, word, site, slot, *rest)
+    return Observations(words, word, site, slot, is_tone, frames, Alternatives.join(found))
 
 
 def nothing_usable(causes: Counter[str]) -> InputError:

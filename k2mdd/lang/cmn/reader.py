@@ -12,7 +12,7 @@ from k2mdd.errors import InputError
 from k2mdd.lang.cmn import numbers
 from k2mdd.lang.cmn.pinyin import NEUTRAL, Pinyin
 from k2mdd.lang.language import Language
-from k2mdd.lang.prompt import Edge, Prompt, Reading, Rewording, Word
+from k2mdd.lang.prompt import EDGE_MARKS, Edge, Prompt, Reading, Rewording, Word
 
 if TYPE_CHECKING:
     from k2mdd.lang.cmn.characters import Characters
@@ -27,10 +27,6 @@ _TOKEN = re.compile(
     r"|(?P<mark>.)",
     re.DOTALL,
 )
-_EDGES = {
-    **dict.fromkeys("。.!?\n", Edge.SENTENCE),
-    **dict.fromkeys(",、;:—()", Edge.PHRASE),
-}
 _SPOKEN_MARKS = "%‰&@"  # punctuation to Unicode, but words to a reader
 
 
@@ -60,7 +56,7 @@ class Reader:
         edge = Edge.SENTENCE
         for token in tokens:
             if token.lastgroup == "mark" and not _is_spoken(token[0]):
-                edge = max(edge, _EDGES.get(token[0], Edge.WORD))
+                edge = max(edge, EDGE_MARKS.get(token[0], Edge.WORD))
                 continue
             default, *others = (
                 (form[0]._replace(edge=edge), *form[1:])
@@ -74,6 +70,9 @@ class Reader:
             cause = f"{text!r} has no characters, pinyin or numbers" if words else "it is empty"
             raise InputError(f"the text cannot be read aloud: {cause}")
         return Prompt(text, tuple(words), tuple(rewordings))
+
+    def words_with(self, reading: Reading) -> Sequence[str]:
+        return ()
 
     def with_word_edges(self, prompt: Prompt) -> Prompt:
         import rjieba  # slow to load, and few grammars ask

@@ -1,0 +1,76 @@
+"""`k2mdd compare`: several systems on one corpus."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from k2mdd.cli import options
+from k2mdd.cli.evaluate import HEADINGS
+from k2mdd.cli.table import format_table
+from k2mdd.runtime import require_k2, use_one_thread
+
+if TYPE_CHECKING:
+    from k2mdd.evaluation.compare import Comparison
+
+FORMAT_VERSION = 1
+_RATES = {
+    "all": ("eer", "auc", "f1", "recall", "false_alarms"),
+    "chen": ("eer", "diagnostic_accuracy"),
+    "duan": ("detection_accuracy", "f1", "eer"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("plan", type=Path, help="a TOML file with a [[system]] for each")
+    parser.add_argument("corpus", type=Path, help="any input of `detect`")
+    parser.add_argument("--reference", type=Path, help="what was spoken (default: the corpus)")
+    parser.add_argument("--tune-on", type=Path, metavar="TABLE", help="other speech, for sweeps")
+    parser.add_argument("-o", "--output", type=Path, help="a folder for the figures and DET curves")
+    parser.add_argument("--rounds", type=options.positive, default=1000, help="of the bootstrap")
+    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
+    options.add_trust_option(parser)
+    options.add_overwrite_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    names = ("comparison.json", "det.svg")
+    for name in names if arguments.output else ():
+        options.refuse_existing(arguments.output / name, arguments.overwrite)
+    use_one_thread()
+    require_k2()
+    from k2mdd.evaluation.compare import compare
+    from k2mdd.evaluation.det import det_curves
+    from k2mdd.evaluation.plan import Plan
+
+    inputs = arguments.corpus, arguments.reference, arguments.tune_on, arguments.plan.parent
+    settings = arguments.device, arguments.trust_model, arguments.rounds
+    comparison = compare(Plan.load(arguments.plan), *inputs, *settings)
+    print("\n\n".join(_tables(comparison)))
+    if arguments.output:
+        figures = json.dumps({"version": FORMAT_VERSION, **asdict(comparison)}, ensure_ascii=False)
+        curves = det_curves({name: own.curve for name, own in comparison.systems.items()})
+        arguments.output.mkdir(parents=True, exist_ok=True)
+        for name, text in zip(names, (figures, curves), strict=True):
+            (arguments.output / name).write_text(text, encoding="utf-8")
+
+
+def _tables(comparison: "Comparison") -> list[str]:
+    rates, systems = _RATES[comparison.protocol], comparison.systems
+    headings = [HEADINGS[rate] for rate in rates]
+    rows: list[list[object]] = [["system", *headings, "tone EER", "unusable", "times real time"]]
+    for name, own in systems.items():
+        figures = [getattr(own.segments.overall, rate) for rate in rates]
+        rows.append([name, *figures, own.tones.overall.eer, own.unusable, round(own.speed)])
+    tables = [format_table(rows)]
+    rows = [[f"difference (95 % interval, over {comparison.resampled})", *headings]]
+    for of, against, intervals in comparison.differences:
+        cells = ["{:+.1f} ({:+.1f} to {:+.1f})".format(*intervals[r]) if r in intervals else None for r in rates]
+        rows.append([f"{', '.join(of)} - {', '.join(against)}", *cells])
+    tables += [format_table(rows)] * (len(rows) > 1)
+    if swept := {name: own for name, own in systems.items() if own.sweep}:
+        rows = [["F1 in tuning, by the first weight", *next(iter(swept.values())).sweep, "chosen"]]
+        rows += [[name, *own.sweep.values(), own.weights[0]] for name, own in swept.items()]
+        tables.append(format_table(rows))
+    return tables

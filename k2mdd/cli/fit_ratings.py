@@ -1,0 +1,31 @@
+import argparse
+from pathlib import Path
+
+from k2mdd.cli import options
+from k2mdd.corpus.inputs import read_corpus
+from k2mdd.evaluation.ratings import read_ratings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", type=Path, help="any input of `detect`")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a new model folder")
+    parser.add_argument("--ratings", type=Path, help="a table with id and ratings (default: the corpus)")
+    parser.add_argument(
+        "--wrong-below", type=float, metavar="RATING", help="also set the decision to find these phones"
+    )
+    parser.add_argument("--epochs", type=options.positive, default=12)
+    parser.add_argument("--seed", type=int, default=0)
+    options.add_detector_options(parser)
+    options.add_overwrite_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    options.refuse_existing(arguments.output, arguments.overwrite)
+    ratings = read_ratings(arguments.ratings or arguments.corpus)
+    from k2mdd import Detector
+    from k2mdd.workbench.fit_ratings import fit_ratings
+
+    detector = Detector(**options.detector_settings(arguments))
+    settings = arguments.wrong_below, arguments.epochs, arguments.seed
+    fit_ratings(detector, read_corpus(arguments.corpus), ratings, *settings).save(arguments.output)
+    print(f"use it with --model {arguments.output} and the same grammar")

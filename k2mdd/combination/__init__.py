@@ -1,0 +1,1 @@
+"""Output-level combination of models: minimum Bayes risk, confusion networks and ROVER."""

@@ -1,0 +1,47 @@
+"""Paired bootstrap intervals for the differences between systems."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from k2mdd.evaluation.metrics import Cases
+from k2mdd.graphs.units import Array
+
+_LEAST_SPEAKERS = 10
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float  # the 2.5th percentile
+    high: float
+
+
+def resampling_units(speakers: Sequence[str], recordings: Sequence[str]) -> tuple[str, Array]:
+    """Trials share audio, so whole speakers are drawn, or whole recordings if speakers are few."""
+    by_speaker = all(speakers) and len(set(speakers)) >= _LEAST_SPEAKERS
+    unit = np.unique(speakers if by_speaker else recordings, return_inverse=True)[1]
+    return "speakers" if by_speaker else "recordings", unit
+
+
+def differences(
+    first: Sequence[Cases], second: Sequence[Cases], unit: Array, rounds: int = 1000, seed: int = 0
+) -> dict[str, Interval]:
+    """Each rate of `first` less that of `second`. Either is the mean of its runs, such as seeds."""
+
+    def gaps(weight: Array) -> Array:
+        means = [
+            np.array([list(run.rates(weight).values()) for run in runs], dtype=float).mean(0)
+            for runs in (first, second)
+        ]
+        return np.asarray(means[0] - means[1])
+
+    rng, size = np.random.default_rng(seed), int(unit.max()) + 1
+    draws = rng.multinomial(size, np.full(size, 1 / size), rounds).astype(float)
+    drawn, whole = np.array([gaps(counts[unit]) for counts in draws]), np.ones(len(unit))
+    columns = zip(first[0].rates(whole), gaps(whole), drawn.T, strict=True)
+    return {
+        name: Interval(*np.round([gap, *np.nanpercentile(own, [2.5, 97.5])], 2).tolist())
+        for name, gap, own in columns
+        if not (np.isnan(gap) or np.isnan(own).all())
+    }

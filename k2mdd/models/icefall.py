@@ -1,0 +1,93 @@
+"""Writes a model as icefall would: a lang dir, and a network in its ONNX convention."""
+
+import io
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import k2
+import torch
+
+from k2mdd.emissions import PHONES
+from k2mdd.errors import InputError
+from k2mdd.heads import add_implied
+from k2mdd.lang import Language, Word
+from k2mdd.models.model import Model
+from k2mdd.models.trained import TrainedModel
+
+_SILENCE_TOKEN = "SIL"
+
+
+def write_lang_dir(language: Language, words: Iterable[Word], folder: Path) -> None:
+    """tokens.txt, words.txt, lexicon.txt and L.pt. A phone's id is its label in the model."""
+    entries = sorted({(w.key, reading.phones) for w in words for reading in w.readings})
+    tokens = ["<eps>", *language.phones, _SILENCE_TOKEN, "#0"]
+    names = ["<eps>", *dict.fromkeys(word for word, _ in entries), "#0", "<s>", "</s>"]
+    folder.mkdir(parents=True, exist_ok=True)
+    tables = {
+        "tokens.txt": (f"{token} {number}" for number, token in enumerate(tokens)),
+        "words.txt": (f"{word} {number}" for number, word in enumerate(names)),
+        "lexicon.txt": (f"{word} {' '.join(phones)}" for word, phones in entries),
+    }
+    for name, lines in tables.items():
+        (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    # State 1 is between words, and state 2 before the pause that half of them are followed by.
+    half, numbers = math.log(0.5), {word: number for number, word in enumerate(names)}
+    arcs = [(0, 1, 0, 0, half), (0, 2, 0, 0, half), (2, 1, tokens.index(_SILENCE_TOKEN), 0, 0.0)]
+    free = 3
+    for word, phones in entries:
+        state, output = 1, numbers[word]
+        for phone in phones[:-1]:
+            arcs.append((state, free, language.phone_labels[phone], output, 0.0))
+            state, free, output = free, free + 1, 0
+        arcs += [(state, end, language.phone_labels[phones[-1]], output, half) for end in (1, 2)]
+    lines = [" ".join(map(str, arc)) for arc in sorted([*arcs, (1, free, -1, -1, 0.0)])]
+    lexicon = k2.Fsa.from_str("\n".join([*lines, str(free)]), acceptor=False)
+    torch.save(lexicon.as_dict(), folder / "L.pt")
+
+
+class _Exported(torch.nn.Module):
+    def __init__(self, model: TrainedModel) -> None:
+        super().__init__()
+        self.network, self._model = model.network, model
+
+    def forward(self, x: torch.Tensor, x_lens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        frames = {name: own.flatten(0, 1) for name, own in self.network(x).items()}
+        add_implied(frames, self._model.streams)
+        # The lang dir's last token is SIL, which shares its column with id 0.
+        log_probs = torch.cat([frames[PHONES], frames[PHONES][:, :1]], dim=1)
+        lengths = torch.div(x_lens, self._model.config.stride, rounding_mode="floor")
+        return log_probs.view(x.shape[0], -1, log_probs.shape[1]), lengths
+
+
+def write_onnx(model: Model, path: Path) -> None:
+    """`x, x_lens` to `log_probs, log_probs_len`, where `x` is the model's own `front_end` output."""
+    import onnx
+
+    if not isinstance(model, TrainedModel):
+        raise InputError("only a single model that k2mdd trained can be exported")
+    stream, exported = model.streams[PHONES], io.BytesIO()
+    lengths = {name: {0: "N"} for name in ("x_lens", "log_probs_len")}
+    torch.onnx.export(
+        _Exported(model).eval(),
+        (torch.zeros(1, 300, model.front_end.width), torch.tensor([300])),
+        exported,  # type: ignore[arg-type]
+        opset_version=13,
+        input_names=["x", "x_lens"],
+        output_names=["log_probs", "log_probs_len"],
+        dynamic_axes={"x": {0: "N", 1: "T"}, "log_probs": {0: "N", 1: "frames"}, **lengths},
+        **({"dynamo": False} if torch.__version__ >= "2.5" else {}),  # type: ignore[arg-type]
+    )
+    graph = onnx.load_from_string(exported.getvalue())
+    metadata = {
+        "model_type": "k2mdd_tdnn",
+        "version": "1",
+        "model_author": "k2mdd",
+        "comment": "blank-free frame posteriors of phones, from k2mdd's own features",
+        "feature_dim": model.front_end.width,
+        "subsampling_factor": model.config.stride,
+        "vocab_size": len(stream.symbols) + 1,
+        "log_priors": " ".join(map(str, (*stream.log_priors, stream.log_priors[0]))),
+    }
+    onnx.helper.set_model_props(graph, {key: str(value) for key, value in metadata.items()})
+    path.write_bytes(graph.SerializeToString())

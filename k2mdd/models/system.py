@@ -1,0 +1,50 @@
+"""A model as the command line and `compare` describe it: folders, a scorer and a combination."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from k2mdd.errors import InputError
+from k2mdd.models.composite import Combination, JoinedModel
+from k2mdd.models.model import SHIPPED, Model
+from k2mdd.search.method import Scorer
+
+
+@dataclass(frozen=True)
+class System:
+    model: tuple[str, ...] | str = SHIPPED.name
+    combine: str = ""
+    weights: tuple[float, ...] = ()
+    attributes_from: str = ""
+    scorer: str = ""
+    mix_on: str | None = None
+    phonetic_weight: float | None = None
+    syllable_score: str | None = None
+
+    def load(self, device: torch.device, trust: bool = False) -> Model:
+        return self.assemble(lambda name: Model.load(locate(name, Path()), device, trust))
+
+    def assemble(self, load: Callable[[str], Model]) -> Model:
+        models = list(map(load, [self.model] if isinstance(self.model, str) else self.model))
+        if self.attributes_from:
+            articulatory = load(self.attributes_from)
+            models = [JoinedModel.create(model, articulatory) for model in models]
+        models = [self._scored(model) for model in models]
+        if len(models) > 1:
+            return Combination.create(models, self.combine or "mbr", self.weights or None)
+        if self.combine or self.weights or not models:
+            raise InputError("a combination and its weights need two models or more")
+        return models[0]
+
+    def _scored(self, model: Model) -> Model:
+        changes = {"mix_on": self.mix_on, "phonetic_weight": self.phonetic_weight, "syllable": self.syllable_score}
+        given = {name: value for name, value in changes.items() if value is not None}
+        if not (given or self.scorer):
+            return model
+        return model.scored_by(replace(Scorer(self.scorer) if self.scorer else model.scorer, **given))  # type: ignore[arg-type]
+
+
+def locate(name: str, folder: Path) -> Path:
+    return SHIPPED if name == SHIPPED.name else folder / name

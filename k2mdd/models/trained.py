@@ -1,0 +1,142 @@
+"""A model of k2mdd's own trainer, whose weights are in `weights.safetensors`."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from k2mdd.audio import SAMPLE_RATE, Samples
+from k2mdd.emissions import IN_CONTEXT, Emissions, Stream
+from k2mdd.errors import InputError
+from k2mdd.heads import add_implied, create_head, implied_streams
+from k2mdd.lang import load_language
+from k2mdd.models.front_end import FeatureConfig, FrontEnd
+from k2mdd.models.model import Model, digest
+from k2mdd.models.network import NetworkConfig, build_network
+from k2mdd.settings import from_mapping
+
+WEIGHTS = "weights.safetensors"
+_FRONT_END = "front_end."
+_BLOCK = 1024  # frames in one call of the network; one shape lets the kernels be reused
+
+
+@dataclass(frozen=True)
+class _Head:
+    symbols: tuple[str, ...]
+    log_priors: tuple[float, ...]
+    acoustic_scale: float
+
+
+@dataclass(frozen=True)
+class _Description:
+    language: str
+    attributes: str
+    network: NetworkConfig
+    streams: dict[str, _Head]
+    features: FeatureConfig = FeatureConfig()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedModel(Model):
+    KIND = "trained"
+
+    front_end: FrontEnd
+    config: NetworkConfig
+    network: nn.Module  # for inference
+    heads: tuple[str, ...]  # the streams that it gives; the others follow from them
+
+    @classmethod
+    def create(
+        cls, front_end: FrontEnd, config: NetworkConfig, network: nn.Module, heads: dict[str, Stream]
+    ) -> Self:
+        shift = round(front_end.row_shift * config.stride, 6)
+        streams = implied_streams({n: replace(head, frame_shift=shift) for n, head in heads.items()})
+        return cls(
+            streams=streams,
+            device=next(network.parameters()).device,
+            front_end=front_end,
+            config=config,
+            network=network,
+            heads=tuple(heads),
+        )
+
+    @classmethod
+    def read(cls, folder: Path, data: dict[str, Any], device: torch.device, trust: bool) -> Self:
+        described = from_mapping(_Description, data)
+        heads = {name: _head(name, described) for name in described.streams}
+        front_end = FrontEnd(described.features)
+        sizes = {name: len(head.symbols) for name, head in heads.items()}
+        network = build_network(described.network, front_end.width, sizes)
+        weights = safetensors.torch.load((folder / WEIGHTS).read_bytes())
+        front_end.load_state_dict(
+            {name: weights.pop(_FRONT_END + name, None) for name in front_end.state_dict()}
+        )
+        network.load_state_dict(weights)
+        network = network.eval().requires_grad_(False).to(device)
+        return cls.create(front_end.to(device), described.network, network, heads)
+
+    def write(self, folder: Path) -> _Description:
+        (folder / WEIGHTS).write_bytes(self._weights())
+        heads = [self.streams[name] for name in self.heads]
+        entries = {s.name: _Head(s.symbols, s.log_priors, s.acoustic_scale) for s in heads}
+        table, features = heads[0].table.name, self.front_end.config
+        return _Description(self.language.code, table, self.config, entries, features)
+
+    def _weights(self) -> bytes:
+        weights = {**self.network.state_dict(), **self.front_end.state_dict(prefix=_FRONT_END)}
+        return safetensors.torch.save({n: w.cpu().half().contiguous() for n, w in weights.items()})
+
+    @functools.cached_property
+    def network_id(self) -> str:
+        return digest(self._weights())
+
+    def encode(self, recordings: Sequence[Samples]) -> list[Emissions]:
+        extracted = [self.front_end.extract(samples, self.device) for samples in recordings]
+        outputs, shift = self.run([raw for raw, _ in extracted]), self.streams[self.heads[0]].frame_shift
+        return [
+            Emissions(streams, shift, start, len(samples) / SAMPLE_RATE)
+            for streams, (_, start), samples in zip(outputs, extracted, recordings, strict=True)
+        ]
+
+    @torch.no_grad()
+    def run(self, raws: Sequence[torch.Tensor]) -> list[dict[str, torch.Tensor]]:
+        """The streams of each utterance, from its raw features.
+
+        The utterances are laid end to end, with more silence between them than the network can
+        see across. So nothing is padded to a common length, and none affects another.
+        """
+        if not raws:
+            return []
+        step, context = self.config.stride, self.config.context
+        gap = raws[0].new_zeros(context * step, self.front_end.width)
+        tape = torch.cat([gap, *(part for raw in raws for part in (self.front_end(raw), gap))])
+        blocks = [
+            self.network(tape[None, first * step : (first + _BLOCK + 2 * context) * step])
+            for first in range(0, len(tape) // step - 2 * context, _BLOCK)
+        ]
+        frames = {
+            name: torch.cat([block[name][0, context:-context] for block in blocks])
+            for name in self.heads
+        }
+        add_implied(frames, self.streams)
+        sizes = [size for raw in raws for size in (len(raw) // step, context)][:-1]
+        columns = [frames[name].split(sizes)[::2] for name in self.streams]
+        return [dict(zip(self.streams, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _head(name: str, described: _Description) -> Stream:
+    language, entry = load_language(described.language), described.streams[name]
+    contexts = entry.symbols if name.startswith(IN_CONTEXT) else ()
+    head = create_head(name, language, language.attributes(described.attributes), contexts)
+    if entry.symbols != head.symbols or len(entry.log_priors) != len(entry.symbols):
+        differences = " ".join(sorted(set(entry.symbols) ^ set(head.symbols)))
+        raise InputError(
+            f"its {name} symbols differ from those of {language.code} "
+            f"in {differences or 'their order or priors'}"
+        )
+    return replace(head, log_priors=entry.log_priors, acoustic_scale=entry.acoustic_scale)

@@ -1,0 +1,39 @@
+"""The choices of how sounds are scored and models combined. Importing this needs no torch."""
+
+from dataclasses import dataclass
+
+from k2mdd.errors import InputError, unknown
+
+GRAPHS, ATTRIBUTE_GRAPHS, GOP, RANK_RATIO = "graphs", "attribute-graphs", "gop", "rank-ratio"
+METHODS = GRAPHS, ATTRIBUTE_GRAPHS, GOP, RANK_RATIO
+COMBINATIONS = "mbr", "confusion-network", "rover"
+SYLLABLE_SCORES = "product", "mean", "duration"
+EVERY_PHONE = "all"
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """docs/scorers.md describes the methods."""
+
+    method: str = GRAPHS
+    mix_on: str = ""  # the attribute value whose phones also get the articulatory score
+    phonetic_weight: float = 0.2  # in that mix
+    syllable: str = ""  # how a word's score follows from its phones'; each method has a default
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise unknown("scorer", self.method, METHODS)
+        if self.syllable not in ("", *SYLLABLE_SCORES):
+            raise unknown("syllable score", self.syllable, SYLLABLE_SCORES)
+        if not 0 <= self.phonetic_weight <= 1:
+            raise InputError(f"the phonetic weight must be from 0 to 1, not {self.phonetic_weight}")
+        if self.mix_on and not self.on_frames:
+            raise InputError(f"only the scorers {GOP} and {RANK_RATIO} mix in another score")
+
+    @property
+    def on_frames(self) -> bool:
+        return self.method in (GOP, RANK_RATIO)
+
+    @property
+    def syllable_score(self) -> str:
+        return self.syllable or ("duration" if self.on_frames else "product")
