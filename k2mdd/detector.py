@@ -204,14 +204,18 @@ class Detector:
         if job.prompt is None or job.emissions is None:
             return None
         try:
-            for model, own in zip(self._members, (job.emissions, *job.emissions.others), strict=True):
+            for model, own in zip(
+                self._members, (job.emissions, *job.emissions.others), strict=True
+            ):
                 own.check(model.streams.values())
                 self._check_spelling(job.prompt, model.streams[PHONES])
             excerpts, unread = self._cutter.cut(job.prompt, job.emissions)
         except InputError as error:
             _fail(job, error)
             return None
-        return _Work(job, excerpts, unread, Fit(self.model.streams[PHONES], speech_frames(job.emissions)), [])
+        return _Work(
+            job, excerpts, unread, Fit(self.model.streams[PHONES], speech_frames(job.emissions)), []
+        )
 
     def _gather(
         self,
@@ -221,15 +225,22 @@ class Detector:
     ) -> Evidence:
         heard = []
         for number, member in enumerate(self._members):
-            own = [replace(e, emissions=e.emissions.others[number - 1]) if number else e for e in excerpts]
+            own = [
+                replace(e, emissions=e.emissions.others[number - 1]) if number else e
+                for e in excerpts
+            ]
             task = own, member.streams, self.grammar, member.scorer
-            evidence = cache.gather(*task) if cache else gather_evidence(*task, None if number else keep)
+            evidence = (
+                cache.gather(*task) if cache else gather_evidence(*task, None if number else keep)
+            )
             if not isinstance(self.model, Combination):
                 return evidence
             heard.append((evidence, judge(evidence, member.calibration)))
         return combine(heard, self.model.method, self.model.weights)  # type: ignore[attr-defined]
 
-    def _search(self, cache: EvidenceCache | None, group: Sequence[tuple["_Work", Excerpt]]) -> Evidence:
+    def _search(
+        self, cache: EvidenceCache | None, group: Sequence[tuple["_Work", Excerpt]]
+    ) -> Evidence:
         excerpts, model = [excerpt for _, excerpt in group], self.model
         lattices: dict[int, k2.Fsa] = {}
         keep = lattices.__setitem__ if self.on_lattice else None

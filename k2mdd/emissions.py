@@ -81,7 +81,9 @@ class Stream:
         members = torch.zeros(len(self.symbols), 2)
         spells_phones = not self.speller and self.name in (PHONES, *self.table.streams)
         for column, phones in enumerate((self.language.consonants, self.language.vowels)):
-            members[[self.labels[s] for s in (phones if spells_phones else self.labels)], column] = 1
+            members[
+                [self.labels[s] for s in (phones if spells_phones else self.labels)], column
+            ] = 1
         return members
 
     def likelihoods(self, log_probs: torch.Tensor) -> torch.Tensor:

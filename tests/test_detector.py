@@ -68,7 +68,12 @@ def test_no_silence_at_all_changes_no_verdict(detector, phrase):
 
 @pytest.mark.parametrize(
     ("suffix", "rate", "channels"),
-    [("wav", 44_100, (1, -1)), ("flac", 48_000, (0, 1, 1)), ("mp3", 44_100, (1,)), ("ogg", 22_050, (1, 1))],
+    [
+        ("wav", 44_100, (1, -1)),
+        ("flac", 48_000, (0, 1, 1)),
+        ("mp3", 44_100, (1,)),
+        ("ogg", 22_050, (1, 1)),
+    ],
 )
 def test_formats_rates_and_channels(detector, phrase, tmp_path, suffix, rate, channels):
     samples, text = phrase
@@ -113,7 +118,11 @@ def test_unusable_samples_fail_with_the_cause(detector, samples, rate, message):
 
 def test_samples_come_as_rows_columns_or_integers(detector, phrase):
     samples, text = phrase
-    for given in (np.stack([samples] * 2), np.stack([samples] * 2).T, (samples * 3e4).astype("int16")):
+    for given in (
+        np.stack([samples] * 2),
+        np.stack([samples] * 2).T,
+        (samples * 3e4).astype("int16"),
+    ):
         assert errors(detector.detect(given, text, 16_000)) == PLANTED["retroflex"]
 
 

@@ -21,10 +21,15 @@ def pairs(path: Path) -> dict[str, str]:
 def read_scores(corpus: Path, table: Path | None) -> dict[str, tuple[list[list[str]], list[float]]]:
     """Each utterance's phones, word by word, and the experts' mean rating of each."""
     if table is None:
-        path = next(p for p in (corpus / "resource/scores.json", corpus / "scores.json") if p.exists())
+        path = next(
+            p for p in (corpus / "resource/scores.json", corpus / "scores.json") if p.exists()
+        )
         return {
             name: (
-                [w["phones"].split() if isinstance(w["phones"], str) else w["phones"] for w in words],
+                [
+                    w["phones"].split() if isinstance(w["phones"], str) else w["phones"]
+                    for w in words
+                ],
                 [rating for word in words for rating in word["phones-accuracy"]],
             )
             for name, entry in json.loads(path.read_text("utf-8")).items()
@@ -36,7 +41,10 @@ def read_scores(corpus: Path, table: Path | None) -> dict[str, tuple[list[list[s
         words[name][int(number)] = re.sub(r"_[BIES]", "", phones).split()
     with table.open(encoding="utf-8-sig", newline="") as file:
         return {
-            name: ([words[name][n] for n in sorted(words[name])], [*map(float, row["p_scores"].split())])
+            name: (
+                [words[name][n] for n in sorted(words[name])],
+                [*map(float, row["p_scores"].split())],
+            )
             for row in csv.DictReader(file)
             for name in [Path(row["file_name"]).stem]
         }
@@ -57,12 +65,14 @@ def main(corpus: Path, folder: Path, table: Path | None = None) -> None:
             # The experts rated these very phones, so each word gets them in braces.
             words = zip(text.split(), phones, strict=True)
             prompt = " ".join(f"{re.sub(_NOT_IN_A_WORD, '', w)}{{{' '.join(p)}}}" for w, p in words)
-            splits[split].append((name, (corpus / audio[name]).resolve(), speakers[name], prompt, ratings))
+            splits[split].append(
+                (name, (corpus / audio[name]).resolve(), speakers[name], prompt, ratings)
+            )
     # Choices are made on every fifth training speaker, never on the test split.
     aside = sorted({row[2] for row in splits["train"]})[::5]
     splits["dev"] = [row for row in splits["train"] if row[2] in aside]
     splits["fit"] = [row for row in splits["train"] if row[2] not in aside]
-    splits["clean"] = [row for row in splits["fit"] if min(row[4]) >= WELL_SPOKEN]
+    splits["clean"] = [row for row in splits["train"] if min(row[4]) >= WELL_SPOKEN]
     folder.mkdir(parents=True, exist_ok=True)
     for split, rows in splits.items():
         write(folder / f"{split}.tsv", rows)

@@ -37,7 +37,9 @@ _COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0, or 1 if some utterance failed, or 2 for bad usage or unreadable input."""
     argv = sys.argv[1:] if argv is None else argv
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character still gets a table
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a terminal that lacks a character still gets a table
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser("k2mdd", description="Find and explain mispronunciations.")
     parser.add_argument("--version", action="version", version=f"k2mdd {__version__}")

@@ -65,10 +65,22 @@ def _tables(comparison: "Comparison") -> list[str]:
         rows.append([name, *figures, own.tones.overall.eer, own.unusable, round(own.speed)])
     tables = [format_table(rows)]
     rows = [[f"difference (95 % interval, over {comparison.resampled})", *headings]]
-    for of, against, intervals in comparison.differences:
-        cells = ["{:+.1f} ({:+.1f} to {:+.1f})".format(*intervals[r]) if r in intervals else None for r in rates]
-        rows.append([f"{', '.join(of)} - {', '.join(against)}", *cells])
+    for title, intervals in comparison.differences.items():
+        cells = [
+            "{:+.1f} ({:+.1f} to {:+.1f})".format(*intervals[r]) if r in intervals else None
+            for r in rates
+        ]
+        rows.append([title, *cells])
     tables += [format_table(rows)] * (len(rows) > 1)
+    by_rule = {name: own.segments.by_rule for name, own in systems.items()}
+    rules = [rule for rule, own in next(iter(by_rule.values())).items() if own.wrong]
+    if comparison.protocol == "duan":
+        rows = [["DA (Duan) / F1", *rules]]
+        rows += [
+            [n, *(f"{own[r].detection_accuracy} / {own[r].f1}" for r in rules)]
+            for n, own in by_rule.items()
+        ]
+        tables.append(format_table(rows))
     if swept := {name: own for name, own in systems.items() if own.sweep}:
         rows = [["F1 in tuning, by the first weight", *next(iter(swept.values())).sweep, "chosen"]]
         rows += [[name, *own.sweep.values(), own.weights[0]] for name, own in swept.items()]

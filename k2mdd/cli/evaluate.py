@@ -36,8 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", type=Path, help="a table with id, text and spoken")
     parser.add_argument("--grammar", default="default", help="names the kinds of error")
     add_language_option(parser)
-    parser.add_argument("--protocol", choices=PROTOCOLS, default=EVERY_WORD, help="which words count")
-    parser.add_argument("--by", choices=["kind", "rule", "speaker"], default="kind", help="the rows")
+    parser.add_argument(
+        "--protocol", choices=PROTOCOLS, default=EVERY_WORD, help="which words count"
+    )
+    parser.add_argument(
+        "--by", choices=["kind", "rule", "speaker"], default="kind", help="the rows"
+    )
     parser.add_argument(
         "--wrong-below",
         type=float,
@@ -63,9 +67,15 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(asdict(figures), ensure_ascii=False))
         return
-    cells = [(name, *(getattr(own, key) for key in HEADINGS)) for name, own in rows if own.correct + own.wrong]
+    cells = [
+        (name, *(getattr(own, key) for key in HEADINGS))
+        for name, own in rows
+        if own.correct + own.wrong
+    ]
     print(format_table([("", *HEADINGS.values()), *cells]))
     if isinstance(figures, Agreement):
         print(f"correlation {figures.correlation}, mean squared error {figures.squared_error}")
     if figures.unusable:
-        print(f"{figures.unusable} utterances have no usable result, and count against the detector")
+        print(
+            f"{figures.unusable} utterances have no usable result, and count against the detector"
+        )

@@ -9,9 +9,14 @@ from k2mdd.evaluation.ratings import read_ratings
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", type=Path, help="any input of `detect`")
     parser.add_argument("-o", "--output", type=Path, required=True, help="a new model folder")
-    parser.add_argument("--ratings", type=Path, help="a table with id and ratings (default: the corpus)")
     parser.add_argument(
-        "--wrong-below", type=float, metavar="RATING", help="also set the decision to find these phones"
+        "--ratings", type=Path, help="a table with id and ratings (default: the corpus)"
+    )
+    parser.add_argument(
+        "--wrong-below",
+        type=float,
+        metavar="RATING",
+        help="also set the decision to find these phones",
     )
     parser.add_argument("--epochs", type=options.positive, default=12)
     parser.add_argument("--seed", type=int, default=0)

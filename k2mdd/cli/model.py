@@ -44,7 +44,15 @@ def _import(arguments: argparse.Namespace) -> None:
     from k2mdd.emissions import PHONES
     from k2mdd.models.outside import OutsideModel
 
-    names = ("lang_dir", "language", "network", "frame_shift", "topology", "mel_bins", "trust_model")
+    names = (
+        "lang_dir",
+        "language",
+        "network",
+        "frame_shift",
+        "topology",
+        "mel_bins",
+        "trust_model",
+    )
     if arguments.output.resolve() == arguments.lang_dir.resolve():
         raise InputError("the output is the lang dir; choose another folder")
     model = OutsideModel.create(*(getattr(arguments, name) for name in names))
@@ -60,7 +68,9 @@ def _test(arguments: argparse.Namespace) -> None:
     from k2mdd.detector import Detector
     from k2mdd.evaluation.recognition import recognition_errors
 
-    rates = recognition_errors(Detector(**options.detector_settings(arguments)), read_corpus(arguments.corpus))
+    rates = recognition_errors(
+        Detector(**options.detector_settings(arguments)), read_corpus(arguments.corpus)
+    )
     print(format_table([("stream", "errors, %"), *rates.items()]))
 
 
@@ -72,7 +82,11 @@ def _export(arguments: argparse.Namespace) -> None:
 
     model = Model.load(arguments.model)
     reader = model.language.reader()
-    texts = (utterance.text for utterance in read_corpus(arguments.corpus) if utterance.text.strip())
-    write_lang_dir(model.language, (w for t in texts for w in reader.read(t).words), arguments.output)
+    texts = (
+        utterance.text for utterance in read_corpus(arguments.corpus) if utterance.text.strip()
+    )
+    write_lang_dir(
+        model.language, (w for t in texts for w in reader.read(t).words), arguments.output
+    )
     write_onnx(model, arguments.output / "model.onnx")
     print(f"wrote {arguments.output}")

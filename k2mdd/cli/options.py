@@ -28,9 +28,17 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--weights", type=float, nargs="+", metavar="W", help="one for each model (default: equal)")
     add("--attributes-from", metavar="MODEL", help="take the attribute streams from this model")
     add("--scorer", choices=METHODS, help="how sounds are scored (default: the model's own way)")
-    add("--mix-on", metavar="ATTRIBUTE", help="mix in the articulatory score on these phones, or all")
+    add(
+        "--mix-on",
+        metavar="ATTRIBUTE",
+        help="mix in the articulatory score on these phones, or all",
+    )
     add("--phonetic-weight", type=float, metavar="W", help="of the other score in that mix (0.2)")
-    add("--syllable-score", choices=SYLLABLE_SCORES, help="how a word's score follows from its phones'")
+    add(
+        "--syllable-score",
+        choices=SYLLABLE_SCORES,
+        help="how a word's score follows from its phones'",
+    )
     add("--device", default="cpu", help="cpu, cuda or cuda:N")
     add_trust_option(parser)
 
@@ -49,7 +57,9 @@ def load_model(arguments: argparse.Namespace, device: str | None = None) -> "Mod
     return system.load(choose_device(device or arguments.device), arguments.trust_model)
 
 
-def detector_settings(arguments: argparse.Namespace, model_device: str | None = None) -> dict[str, Any]:
+def detector_settings(
+    arguments: argparse.Namespace, model_device: str | None = None
+) -> dict[str, Any]:
     """The keyword arguments of `Detector` that the command has options for."""
     names = ("grammar", "device", "feedback", "lexicon")
     settings = {name: getattr(arguments, name) for name in names if hasattr(arguments, name)}

@@ -66,7 +66,9 @@ def _with_borrowed_tones(every: Sequence[Sites]) -> Sites:
 def _posteriors(evidence: Evidence, judgement: Judgement, right: Array, symbols: int) -> Array:
     """(sites, symbols). Every accepted sound counts as the one that the first model chose."""
     found, odds = evidence.alternatives, np.zeros((len(right), symbols))
-    np.add.at(odds, (found.site, _symbol(found.label, symbols)), np.exp(judgement.log_odds.clip(-30, 30)))
+    np.add.at(
+        odds, (found.site, _symbol(found.label, symbols)), np.exp(judgement.log_odds.clip(-30, 30))
+    )
     odds[np.arange(len(right)), right] = 1
     return np.asarray(odds / odds.sum(1, keepdims=True))
 

@@ -28,7 +28,9 @@ def utterance_of_supervision(cut: Any, supervision: Any, id: str) -> Utterance:
     if not text.strip():
         return replace(utterance, problem="the supervision has no text")
     has_log_probs = LOG_PROBS_FIELD in (getattr(cut, "custom", None) or ())
-    if utterance.has_emissions or (has_log_probs and len(cut.supervisions) == 1 and not cut.has_recording):
+    if utterance.has_emissions or (
+        has_log_probs and len(cut.supervisions) == 1 and not cut.has_recording
+    ):
         return utterance
     try:
         return replace(utterance, source=trim_to_supervision(cut, supervision, id))

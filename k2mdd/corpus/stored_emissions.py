@@ -108,7 +108,7 @@ def _cut(utterance: Utterance, custom: dict[str, Any], duration: float | None) -
         source = lhotse.MonoCut(utterance.id, start=0, duration=duration or 1.0, channel=0)
     supervision = lhotse.SupervisionSegment(
         utterance.id,
-        source.recording_id or utterance.id,
+        source.recording_id if source.has_recording else utterance.id,
         start=0,
         duration=source.duration,
         channel=source.channel,

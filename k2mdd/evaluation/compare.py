@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +23,9 @@ from k2mdd.models.model import Model
 from k2mdd.models.system import locate
 from k2mdd.runtime import choose_device
 
-SWEPT_WEIGHTS = tuple(tenths / 10 for tenths in (5, 4, 6, 3, 7, 2, 8, 1, 9))  # ties go to the middle
+SWEPT_WEIGHTS = tuple(
+    tenths / 10 for tenths in (5, 4, 6, 3, 7, 2, 8, 1, 9)
+)  # ties go to the middle
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,12 @@ class Measured:
     weights: tuple[float, ...]
 
 
-class Difference(NamedTuple):
-    of: tuple[str, ...]
-    against: tuple[str, ...]
-    rates: dict[str, Interval]  # on segments
-
-
 @dataclass(frozen=True)
 class Comparison:
     protocol: str
     resampled: str  # "speakers" or "recordings"
     systems: dict[str, Measured]
-    differences: list[Difference]
+    differences: dict[str, dict[str, Interval]]  # of each rate on segments
 
 
 def compare(
@@ -66,7 +61,9 @@ def compare(
 
     The plan's models and grammar files are relative to `folder`.
     """
-    load = functools.cache(lambda name: Model.load(locate(name, folder), choose_device(device), trust))
+    load = functools.cache(
+        lambda name: Model.load(locate(name, folder), choose_device(device), trust)
+    )
 
     @functools.cache
     def grammar(name: str, language: str) -> Grammar:
@@ -80,12 +77,13 @@ def compare(
             raise InputError(f"system {entry.name!r}: {error}") from None
 
     entries = {entry.name: entry for entry in plan.system}
-    shared = grammar(plan.grammar, [*map(build, plan.system)][0].model.language.code)
+    detector, *_ = map(build, plan.system)  # which finds a faulty system before any work
+    shared = grammar(plan.grammar, detector.model.language.code)
     truth = read_reference(reference or corpus, shared)
     recordings = {u.id: recording_of(u) for u in read_corpus(corpus) if u.id in truth}
     sweeps = _sweep(plan, build, tuning, shared, set(recordings.values()))
     for name, own in sweeps.items():
-        best = max(SWEPT_WEIGHTS, key=lambda weight: own[weight] or 0)  # noqa: B023
+        best = max(SWEPT_WEIGHTS, key=lambda weight: own[weight] or 0)
         entries[name] = replace(entries[name], weights=(best, round(1 - best, 1)))
     runner = TrialRunner({name: build(entry) for name, entry in entries.items()})
     rows, unusable = _tabulate(runner, read_corpus(corpus), truth, plan.protocol, shared)
@@ -94,7 +92,9 @@ def compare(
     first = segments[plan.system[0].name]
     if len({row.case.wrong for row in first}) < 2:
         raise InputError("under this protocol the reference needs both wrong and correct words")
-    resampled, unit = resampling_units([r.speaker for r in first], [recordings[r.utterance] for r in first])
+    resampled, unit = resampling_units(
+        [r.speaker for r in first], [recordings[r.utterance] for r in first]
+    )
     systems = {
         name: Measured(
             break_down(segments[name]),
@@ -107,15 +107,21 @@ def compare(
         )
         for name, entry in entries.items()
     }
-    contrasts = [
-        Difference(of, against, differences([cases[n] for n in of], [cases[n] for n in against], unit, rounds))
-        for of, against in (contrast.sides for contrast in plan.contrasts)
-    ]
+    contrasts = {
+        own.title: differences(
+            *([cases[n] for n in side] for side in own.sides), unit=unit, rounds=rounds
+        )  # type: ignore[misc]
+        for own in plan.contrasts
+    }
     return Comparison(plan.protocol, resampled, systems, contrasts)
 
 
 def _tabulate(
-    runner: TrialRunner, utterances: Iterable[Utterance], truth: Reference, protocol: str, grammar: Grammar
+    runner: TrialRunner,
+    utterances: Iterable[Utterance],
+    truth: Reference,
+    protocol: str,
+    grammar: Grammar,
 ) -> tuple[dict[str, list[Row]], dict[str, int]]:
     rows: dict[str, list[Row]] = {}
     unusable: dict[str, int] = {}
@@ -131,13 +137,19 @@ def _tabulate(
 
 
 def _sweep(
-    plan: Plan, build: Callable[[Entry], Detector], tuning: Path | None, grammar: Grammar, tested: set[str]
+    plan: Plan,
+    build: Callable[[Entry], Detector],
+    tuning: Path | None,
+    grammar: Grammar,
+    tested: set[str],
 ) -> Mapping[str, dict[float, float | None]]:
     swept = [entry for entry in plan.system if entry.sweep]
     if not swept:
         return {}
     if tuning is None:
-        raise InputError(f"system {swept[0].name!r} sweeps its weights, which needs --tune-on CORPUS")
+        raise InputError(
+            f"system {swept[0].name!r} sweeps its weights, which needs --tune-on CORPUS"
+        )
     if tested.intersection(map(recording_of, read_corpus(tuning))):
         raise InputError(f"{tuning} shares audio with the test corpus; tune on other speech")
     runner = TrialRunner(
@@ -147,7 +159,9 @@ def _sweep(
             for weight in SWEPT_WEIGHTS
         }
     )
-    rows, _ = _tabulate(runner, read_corpus(tuning), read_reference(tuning, grammar), plan.protocol, grammar)
+    rows, _ = _tabulate(
+        runner, read_corpus(tuning), read_reference(tuning, grammar), plan.protocol, grammar
+    )
     return {
         entry.name: {
             weight: break_down([r for r in rows[f"{weight} {entry.name}"] if not r.tone]).overall.f1

@@ -32,9 +32,15 @@ def det_curves(curves: Mapping[str, tuple[Sequence[float], Sequence[float]]]) ->
     for number, (name, curve) in enumerate(curves.items()):
         red, green, blue = (round(255 * c) for c in colorsys.hls_to_rgb(number * 0.382, 0.38, 0.8))
         colour = f"rgb({red},{green},{blue})"
-        points = " ".join(f"{_place(x)},{_SIZE - _place(y):.1f}" for x, y in zip(*curve, strict=True))
-        parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
-        parts.append(f'<text x="{_SIZE + 16}" y="{12 + 16 * number}" fill="{colour}">{escape(name)}</text>')
+        points = " ".join(
+            f"{_place(x)},{_SIZE - _place(y):.1f}" for x, y in zip(*curve, strict=True)
+        )
+        parts.append(
+            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.5"/>'
+        )
+        parts.append(
+            f'<text x="{_SIZE + 16}" y="{12 + 16 * number}" fill="{colour}">{escape(name)}</text>'
+        )
     width = _SIZE + 2 * _MARGIN + 8 * max(map(len, curves))
     height = max(_SIZE + 30, 16 * len(curves)) + _MARGIN
     return (

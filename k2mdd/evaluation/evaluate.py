@@ -27,7 +27,10 @@ class Evaluation:
 
 
 def evaluate(
-    results: Iterable[Result], reference: Reference, protocol: str = EVERY_WORD, language: str = "cmn"
+    results: Iterable[Result],
+    reference: Reference,
+    protocol: str = EVERY_WORD,
+    language: str = "cmn",
 ) -> Evaluation:
     rows, unusable = tabulate(results, reference, protocol, load_language(language))
     segments, tones = (break_down([row for row in rows if row.tone == t]) for t in (False, True))

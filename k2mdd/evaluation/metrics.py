@@ -73,7 +73,10 @@ class Cases:
         wrong, flagged = self.wrong, self.flagged
         positives, negatives = weight @ wrong, weight @ ~wrong
         hits, alarms = weight @ (wrong & flagged), weight @ (~wrong & flagged)
-        named, known = weight @ (self._is_known & self._is_named & flagged), weight @ (self._is_known & flagged)
+        named, known = (
+            weight @ (self._is_known & self._is_named & flagged),
+            weight @ (self._is_known & flagged),
+        )
         eer = auc = at_eer = None
         if positives and negatives:
             false, misses = self.curve(weight)

@@ -25,6 +25,11 @@ class Contrast:
 
     of: tuple[str, ...] | str
     against: tuple[str, ...] | str
+    name: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.name or " - ".join(", ".join(side) for side in self.sides)
 
     @property
     def sides(self) -> list[tuple[str, ...]]:

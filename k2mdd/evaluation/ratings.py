@@ -33,7 +33,9 @@ def read_ratings(path: Path) -> Ratings:
         try:
             values = [math.nan if own == "?" else float(own) for own in row["ratings"].split()]
         except ValueError:
-            raise InputError(f"{where}: ratings are numbers like 1.5, or ?, between spaces") from None
+            raise InputError(
+                f"{where}: ratings are numbers like 1.5, or ?, between spaces"
+            ) from None
         if not values or any(map(math.isinf, values)):
             raise InputError(f"{where}: its ratings are missing or infinite")
         ratings[row["id"]] = values

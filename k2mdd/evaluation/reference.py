@@ -59,7 +59,9 @@ def _truths(row: dict[str, str], grammar: Grammar) -> list[Truth]:
     truths = []
     for number, (plan, said) in enumerate(zip(plans, spoken, strict=True)):
         followed = _followed(plan, said)
-        segment, tone = (own[number] if own else rule for own, rule in zip(given, followed, strict=True))
+        segment, tone = (
+            own[number] if own else rule for own, rule in zip(given, followed, strict=True)
+        )
         phones = frozenset(b.rule for b in (*plan.branches, *plan.distortions) if not b.accept)
         tones = frozenset(b.rule for b in plan.tones_with(plan.phones)[1] if not b.accept)
         truths.append(Truth(said, segment, tone, followed, (phones, tones)))

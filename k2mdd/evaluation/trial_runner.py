@@ -43,7 +43,9 @@ class TrialRunner:
         for trials, audio in self._batches(utterances):
             self._encoded.clear()
             cache, results = EvidenceCache(), {}
-            heard = {name: samples for name, samples in audio.items() if not isinstance(samples, str)}
+            heard = {
+                name: samples for name, samples in audio.items() if not isinstance(samples, str)
+            }
             spoken = sum(len(heard.get(recording_of(trial), ())) for trial in trials)
             self.seconds += spoken / SAMPLE_RATE
             for name, detector in self._detectors.items():
@@ -79,7 +81,9 @@ class TrialRunner:
     def _encode(self, model: Model, recordings: Sequence[Samples]) -> tuple[list[Emissions], float]:
         """The emissions, and the processor time that they took."""
         if isinstance(model, Combination | JoinedModel):
-            parts, costs = zip(*(self._encode(own, recordings) for own in model.members), strict=True)
+            parts, costs = zip(
+                *(self._encode(own, recordings) for own in model.members), strict=True
+            )
             return list(map(model.join, *parts)), sum(costs)
         if model.network_id not in self._encoded:
             began = time.process_time()

@@ -69,7 +69,9 @@ def variants_on(plan: WordPlan, stream: Stream) -> list[Variant]:
     if (stream, "variants") not in plan.cache:
         assert stream.speller
         ways = [("", 1.0, True, -1, plan.phones)]
-        ways += [(*branch[:3], number, branch.phones) for number, branch in enumerate(plan.branches)]
+        ways += [
+            (*branch[:3], number, branch.phones) for number, branch in enumerate(plan.branches)
+        ]
         readings = []
         for rule, odds, accept, number, phones in ways:
             due, tones = plan.tones_with(phones)

@@ -38,7 +38,9 @@ def window_graphs(left: Array, first: Array, second: Array, right: Array) -> Win
         (always, 4, 5, FINAL),
     ]
     present, source, target, label = (
-        np.hstack([np.broadcast_to(np.asarray(column[part]), column[0].shape) for column in columns])
+        np.hstack(
+            [np.broadcast_to(np.asarray(column[part]), column[0].shape) for column in columns]
+        )
         for part in range(4)
     )
     graph = np.nonzero(present)[0]

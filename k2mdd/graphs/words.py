@@ -143,6 +143,12 @@ class _Builder:
                 is_consonant = plan.phones[at] in stream.language.consonants
                 anything = stream.any_consonant if is_consonant else stream.any_vowel
                 self._arcs.append(arc._replace(label=anything, kind=Kind.UNNAMED, odds=0.02))
+                if not at and not is_consonant:  # or an added initial would pass for a whole word
+                    added, own = self.node(), arc._replace(kind=Kind.UNNAMED)
+                    self._arcs.append(
+                        own._replace(target=added, label=stream.any_consonant, odds=0.005)
+                    )
+                    self._arcs.append(own._replace(source=added))
         for spelt in branches:
             start, end = spelt.branch.start, spelt.branch.end
             sources, targets = (reached, leaving) if start == end else (leaving, reached)

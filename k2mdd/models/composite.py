@@ -51,7 +51,9 @@ class JoinedModel(Model):
         if not theirs:
             raise InputError("the model that should give the attributes has no attribute streams")
         ours = {n: s for n, s in acoustic.streams.items() if not n.endswith(tuple(s.table.streams))}
-        streams = {n: replace(s, table=table, frame_shift=shift) for n, s in (ours | theirs).items()}
+        streams = {
+            n: replace(s, table=table, frame_shift=shift) for n, s in (ours | theirs).items()
+        }
         return cls(
             streams=streams,
             device=acoustic.device,
@@ -125,7 +127,7 @@ class Combination(Model):
         for kind in ("phones", "tones"):
             thresholds = (getattr(member.calibration, kind).threshold for member in members)
             mean = sum(weight * own for weight, own in zip(weights, thresholds, strict=True))
-            curves.append(Curve(exponent=0, threshold=0.5 if method == "rover" else mean))
+            curves.append(Curve(exponent=0.0, threshold=0.5 if method == "rover" else mean))
         return cls(
             streams=members[0].streams,
             device=members[0].device,

@@ -20,7 +20,9 @@ def gaussian_scores(
 class Mixtures(nn.Module):
     """Gives posteriors. While it trains it gives joint likelihoods, so the loss is the ML one."""
 
-    def __init__(self, components: int, stride: int, inputs: int, outputs: Mapping[str, int]) -> None:
+    def __init__(
+        self, components: int, stride: int, inputs: int, outputs: Mapping[str, int]
+    ) -> None:
         super().__init__()
         self._stride, self._components, self._outputs = stride, components, dict(outputs)
         total = sum(outputs.values()) * components

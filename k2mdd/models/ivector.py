@@ -43,14 +43,20 @@ class IVector(nn.Module):
         counts, sums = (torch.stack(column) for column in zip(*statistics, strict=True))
         self.basis.copy_(0.1 * torch.randn(self.basis.shape, generator=generator))
         for _ in range(_ITERATIONS):
-            vectors, covariances = map(torch.stack, zip(*map(self._posterior, counts, sums), strict=True))
+            vectors, covariances = map(
+                torch.stack, zip(*map(self._posterior, counts, sums), strict=True)
+            )
             moments = covariances + vectors[:, :, None] * vectors[:, None]
             spread = torch.einsum("uc,uij->cij", counts, moments)
             spread += 1e-3 * torch.eye(len(vectors[0]), device=frames.device)
-            self.basis.copy_(torch.linalg.solve(spread, torch.einsum("ucd,ui->cid", sums, vectors)).mT)
+            self.basis.copy_(
+                torch.linalg.solve(spread, torch.einsum("ucd,ui->cid", sums, vectors)).mT
+            )
 
     def _shares(self, frames: torch.Tensor) -> torch.Tensor:
-        return (gaussian_scores(frames, self.means, self.log_variances) + self.log_weights).softmax(1)
+        return (gaussian_scores(frames, self.means, self.log_variances) + self.log_weights).softmax(
+            1
+        )
 
     def _statistics(self, frames: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         share = self._shares(frames) * _FRAME_WEIGHT

@@ -73,7 +73,13 @@ class Model(ABC):
             kind = getattr(importlib.import_module(f"k2mdd.models.{module}"), name)
             model: Model = kind.read(folder, data, torch.device(device), trust)
             rater = Rater.from_bytes((folder / RATER).read_bytes()) if header.rated else None
-        except (ValueError, OSError, RuntimeError, AttributeError, safetensors.SafetensorError) as e:
+        except (
+            ValueError,
+            OSError,
+            RuntimeError,
+            AttributeError,
+            safetensors.SafetensorError,
+        ) as e:
             raise InputError(f"cannot load the model in {folder}: {e}") from None
         return replace(model, calibration=header.calibration, scorer=header.scorer, rater=rater)
 
@@ -120,13 +126,17 @@ class Model(ABC):
             for s in self.streams.values()
         ]
         rater = self.rater and digest(self.rater.to_bytes())
-        return digest(ascii((self.network_id, self.calibration, self.scorer, streams, rater)).encode())
+        return digest(
+            ascii((self.network_id, self.calibration, self.scorer, streams, rater)).encode()
+        )
 
     def scored_by(self, scorer: Scorer) -> Self:
         """The model with another scorer, which its calibration and rater do not fit."""
         if replace(scorer, syllable="") == replace(self.scorer, syllable=""):
             return replace(self, scorer=scorer)
-        tables = [stream.table for stream in self.streams.values() if stream.name in stream.table.streams]
+        tables = [
+            stream.table for stream in self.streams.values() if stream.name in stream.table.streams
+        ]
         if scorer.method != GRAPHS and self.streams[PHONES].speller:
             raise InputError(f"the scorer {scorer.method} needs a model whose units are phones")
         if not tables and (scorer.mix_on or not (scorer.on_frames or scorer.method == GRAPHS)):

@@ -123,16 +123,16 @@ class Network(nn.Module):
                 early = x
         logits = {name: head(x) for name, head in (*self.deep_heads.items(), *self.extras.items())}
         if self.heads:
-            logits |= zip(self._joined, self.heads(x).split([*self._joined.values()], 1), strict=True)
+            logits |= zip(
+                self._joined, self.heads(x).split([*self._joined.values()], 1), strict=True
+            )
         if self._has_tone_branch:
             x = self.pitch(features[:, :, MELS:].transpose(1, 2)) + self.to_tone(early)
             for layer in self.tone:
                 x = x + layer(x)
             logits[TONE] = self.tone_head(x)
-        return {
-            name: logits[name].mT if name == RECONSTRUCTION else logits[name].mT.log_softmax(2)
-            for name in (*self._names, *self.extras)
-        }
+        frames = {name: logits[name].transpose(1, 2) for name in (*self._names, *self.extras)}
+        return {n: own if n == RECONSTRUCTION else own.log_softmax(2) for n, own in frames.items()}
 
 
 class _Towers(nn.ModuleDict):

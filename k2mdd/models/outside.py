@@ -67,7 +67,7 @@ class OutsideModel(Model):
         model = cls._assemble(described, files, torch.device("cpu"), trust)
         if network:
             model.encode([np.zeros(4 * SAMPLE_RATE, dtype=np.float32)])  # refuses a misfit now
-        curve = Curve(slope=0.5, exponent=0) if topology == CTC else Curve()
+        curve = Curve(slope=0.5, exponent=0.0) if topology == CTC else Curve()
         return replace(model, calibration=Calibration(curve, curve))
 
     @classmethod
@@ -89,7 +89,9 @@ class OutsideModel(Model):
         if not 0.005 <= described.frame_shift <= 0.1:
             raise InputError("the frame shift is in seconds, from 0.005 to 0.1")
         tokens = read_tokens(files, load_language(described.language))
-        stream = replace(tokens.stream, frame_shift=described.frame_shift, topology=described.topology)
+        stream = replace(
+            tokens.stream, frame_shift=described.frame_shift, topology=described.topology
+        )
         streams = {PHONES: stream}
         return cls(streams=streams, device=device, described=described, files=files, tokens=tokens)
 
@@ -128,7 +130,9 @@ class OutsideModel(Model):
     def given_emissions(self, source: Any) -> Emissions | None:
         if LOG_PROBS_FIELD not in (getattr(source, "custom", None) or ()):
             if not self.files.keys() & {ONNX, TORCHSCRIPT}:
-                raise InputError(f"the model has no network, so it needs cuts with {LOG_PROBS_FIELD}")
+                raise InputError(
+                    f"the model has no network, so it needs cuts with {LOG_PROBS_FIELD}"
+                )
             return None
         try:
             log_probs = source.load_custom(LOG_PROBS_FIELD)
@@ -147,7 +151,9 @@ class OutsideModel(Model):
         shift, seconds = self.described.frame_shift, len(samples) / SAMPLE_RATE
         # Half of full scale, whatever level and sample format the audio came in.
         samples = samples * (0.5 / (abs(samples).max() + 1e-9))
-        samples = np.pad(samples, (0, max(0, round(_SHORTEST_SECONDS * SAMPLE_RATE) - len(samples))))
+        samples = np.pad(
+            samples, (0, max(0, round(_SHORTEST_SECONDS * SAMPLE_RATE) - len(samples)))
+        )
         extractor = Fbank(FbankConfig(num_mel_bins=self.described.mel_bins))
         banks = torch.as_tensor(extractor.extract(torch.from_numpy(samples), SAMPLE_RATE))
         network, parts = self._network(), []

@@ -39,11 +39,17 @@ class System:
         return models[0]
 
     def _scored(self, model: Model) -> Model:
-        changes = {"mix_on": self.mix_on, "phonetic_weight": self.phonetic_weight, "syllable": self.syllable_score}
+        changes = {
+            "mix_on": self.mix_on,
+            "phonetic_weight": self.phonetic_weight,
+            "syllable": self.syllable_score,
+        }
         given = {name: value for name, value in changes.items() if value is not None}
         if not (given or self.scorer):
             return model
-        return model.scored_by(replace(Scorer(self.scorer) if self.scorer else model.scorer, **given))  # type: ignore[arg-type]
+        return model.scored_by(
+            replace(Scorer(self.scorer) if self.scorer else model.scorer, **given)
+        )  # type: ignore[arg-type]
 
 
 def locate(name: str, folder: Path) -> Path:

@@ -14,7 +14,7 @@ from k2mdd.lang import Language, Reading
 
 TOKENS, LEXICON, PIECES = "tokens.txt", "lexicon.txt", "bpe.model"
 _NOT_SPEECH = re.compile(r"<.*>|\[.*\]|sil|spn|nsn|sp|[|▁]", re.IGNORECASE)
-_PHONE = re.compile(r"(.*?)\d?(?:_[BIES])?")  # less stress or tone, and Kaldi's position
+_SUFFIX = re.compile(r"\d?(_[BIES])?$")  # stress or tone, and Kaldi's position
 _LETTERS = set("abcdefghijklmnopqrstuvwxyz")
 _CACHED_READINGS = 200_000
 
@@ -36,7 +36,7 @@ def read_tokens(files: Mapping[str, bytes], language: Language) -> Tokens:
     names = _token_names(files[TOKENS])
     sounds = {n: name for n, name in enumerate(names) if n and not _NOT_SPEECH.fullmatch(name)}
     phones = {phone.lower(): phone for phone in language.phones}
-    bare = {n: _PHONE.sub(r"\1", name, count=1).lower() for n, name in sounds.items()}
+    bare = {n: _SUFFIX.sub("", name).lower() for n, name in sounds.items()}
     if set(bare.values()) == phones.keys() and PIECES not in files:
         stream = Stream.create(PHONES, language, language.attributes())
         return _tokens(stream, names, {n: [phones[name]] for n, name in bare.items()})
@@ -161,7 +161,9 @@ def _word_writer(
     files: Mapping[str, bytes], names: Sequence[str]
 ) -> Callable[[str], Sequence[str]] | None:
     letters = "".join(name for name in names if not _NOT_SPEECH.fullmatch(name))
-    case = str.upper if sum(map(str.isupper, letters)) > sum(map(str.islower, letters)) else str.lower
+    case = (
+        str.upper if sum(map(str.isupper, letters)) > sum(map(str.islower, letters)) else str.lower
+    )
     if PIECES not in files:
         return case if {name.lower() for name in names} >= _LETTERS else None
     import sentencepiece

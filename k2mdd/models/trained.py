@@ -52,10 +52,16 @@ class TrainedModel(Model):
 
     @classmethod
     def create(
-        cls, front_end: FrontEnd, config: NetworkConfig, network: nn.Module, heads: dict[str, Stream]
+        cls,
+        front_end: FrontEnd,
+        config: NetworkConfig,
+        network: nn.Module,
+        heads: dict[str, Stream],
     ) -> Self:
         shift = round(front_end.row_shift * config.stride, 6)
-        streams = implied_streams({n: replace(head, frame_shift=shift) for n, head in heads.items()})
+        streams = implied_streams(
+            {n: replace(head, frame_shift=shift) for n, head in heads.items()}
+        )
         return cls(
             streams=streams,
             device=next(network.parameters()).device,
@@ -97,7 +103,10 @@ class TrainedModel(Model):
 
     def encode(self, recordings: Sequence[Samples]) -> list[Emissions]:
         extracted = [self.front_end.extract(samples, self.device) for samples in recordings]
-        outputs, shift = self.run([raw for raw, _ in extracted]), self.streams[self.heads[0]].frame_shift
+        outputs, shift = (
+            self.run([raw for raw, _ in extracted]),
+            self.streams[self.heads[0]].frame_shift,
+        )
         return [
             Emissions(streams, shift, start, len(samples) / SAMPLE_RATE)
             for streams, (_, start), samples in zip(outputs, extracted, recordings, strict=True)

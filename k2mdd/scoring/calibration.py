@@ -35,8 +35,8 @@ class Calibration:
     @classmethod
     def unfitted(cls, scorer: Scorer) -> "Calibration":
         """The papers' methods keep their own scale."""
-        fused = Curve(slope=0.5, support=1.5, no_such_final=-3)
-        return cls(fused if scorer.method == GRAPHS else Curve(exponent=0))
+        fused = Curve(slope=0.5, support=1.5, no_such_final=-3.0)
+        return cls(fused if scorer.method == GRAPHS else Curve(exponent=0.0))
 
     def log_ratio(self, found: Alternatives, frames: Array, is_tone: Array) -> Array:
         tones, phones = self.tones.log_ratio(found, frames), self.phones.log_ratio(found, frames)

@@ -22,7 +22,9 @@ def phone_features(evidence: Evidence, log_odds: Array) -> torch.Tensor:
     # One column for each phone that may have been said instead, and column 0 for none.
     rivals = np.full((len(sites), size), _FLOOR)
     own = ~sites.is_tone[found.site] & (found.label >= EMPTY)
-    np.maximum.at(rivals, (found.site[own], found.label[own].clip(min=0)), log_odds[own].clip(max=12))
+    np.maximum.at(
+        rivals, (found.site[own], found.label[own].clip(min=0)), log_odds[own].clip(max=12)
+    )
     worst, frames = rivals.max(axis=1), np.maximum(end - start, 1)[:, None]
     seconds = frames[:, 0] * evidence.batch.stream.frame_shift
     is_first, is_last = site == sites.first[word] + 1, sites.is_tone[site + 2]
@@ -66,7 +68,10 @@ class Rater(nn.Module):
         sizes, continues = utterance.bincount(), utterance[1:] == utterance[:-1]
         for layer in self.layers:
             mean = x.new_zeros(len(x), len(sizes)).index_add(1, utterance, x) / sizes.clamp(min=1)
-            before, after = F.pad(x[:, :-1] * continues, (1, 0)), F.pad(x[:, 1:] * continues, (0, 1))
+            before, after = (
+                F.pad(x[:, :-1] * continues, (1, 0)),
+                F.pad(x[:, 1:] * continues, (0, 1)),
+            )
             views = torch.stack([x, before, after, mean[:, utterance]], dim=1).flatten(0, 1)
             x = x + F.gelu(layer(F.dropout(views, 0.2, self.training)[None]))[0]
         low, high = self.limits
@@ -83,7 +88,9 @@ class Rater(nn.Module):
         return ratings
 
     def to_bytes(self) -> bytes:
-        return safetensors.torch.save({name: w.contiguous() for name, w in self.state_dict().items()})
+        return safetensors.torch.save(
+            {name: w.contiguous() for name, w in self.state_dict().items()}
+        )
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Rater":

@@ -145,8 +145,12 @@ class WordWriter:
                 result = plain[slot // 2]
             elif self._error[site] or self._variant_rule[site]:
                 edge = plain[slot // 2].start if slot // 2 < len(plain) else plain[-1].end
-                start, end = (self._start[site], self._end[site]) if sites.end[site] else (edge, edge)
-                result = PhoneResult(None, None, start, end, self._score[site], self._p[site], False)
+                start, end = (
+                    (self._start[site], self._end[site]) if sites.end[site] else (edge, edge)
+                )
+                result = PhoneResult(
+                    None, None, start, end, self._score[site], self._p[site], False
+                )
             else:
                 continue
             branch = -1

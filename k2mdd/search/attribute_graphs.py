@@ -17,7 +17,9 @@ def weigh_on_attributes(evidence: Evidence, streams: Mapping[str, Stream]) -> Al
         batch = evidence.batch.on(name, streams, evidence.streams)
         own = Evidence(batch, evidence.streams, Sites(batch))
         FirstPass(own)
-        parts.append(own.alternatives.select(own.sites.spoken[own.sites.word[own.alternatives.site]]))
+        parts.append(
+            own.alternatives.select(own.sites.spoken[own.sites.word[own.alternatives.site]])
+        )
     found = Alternatives.join(parts)
     keys = np.column_stack([found.site, found.branch, found.label])
     _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)

@@ -53,12 +53,13 @@ def _weigh(evidence: Evidence, site: Array, weighed: Array) -> Alternatives:
     # A neighbour's sound in its place is a deletion, and would count that twice.
     barred = (phones == 0) | (phones == held[:, None])
     barred |= (phones == left[:, None]) | (phones == right[:, None])
-    barred |= is_last[:, None] & (agreement[left][:, : len(phones)] == held[:, None])
+    for consonant in (left.clip(min=0), (sites.allowed * sites.is_phone)[site - 2].clip(min=0)):
+        barred |= is_last[:, None] & (agreement[consonant][:, : len(phones)] == held[:, None])
 
     substitutes = _best(inside, barred | weighed[site, :-1], _SUBSTITUTES, keep_first=True)
     deletion = np.where(weighed[site, -1] | (end == start), ABSENT, EMPTY)[:, None]
     # A sound that can replace the phone must not also count as added to a squeezed copy of it.
-    erred = np.isin(evidence.frame_kind, (Kind.ERROR, Kind.UNNAMED)).cumsum()
+    erred = (evidence.frame_kind == Kind.ERROR).cumsum()
     tone = sites.tone[sites.word[site]]
     erred = np.append(0, erred)[sites.end[tone]] > np.append(0, erred)[sites.start[tone]]
     barred |= weighed[site, :-1] | erred[:, None]

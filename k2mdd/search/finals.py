@@ -31,12 +31,14 @@ def add_support(found: Alternatives, evidence: Evidence, stream: Stream) -> Alte
 
     start, end = sites.start[sites.tone], sites.end[sites.tone]
     has_initial = table[first_row, 0] > 0
-    middle = np.where(has_initial, sites.end[np.minimum(sites.first + 1, len(sites) - 1)], start)
-    middle = middle.clip(start, end)
-    opens, closes = np.concatenate([start, middle]), np.concatenate([middle, end])
+    second = sites.end[np.minimum(sites.first + 1, len(sites) - 1)].clip(start, end)
+    # An added initial would lie in the first half of the first vowel.
+    initial_end = np.where(has_initial, second, (start + second + 1) // 2)
+    opens = np.concatenate([start, np.where(has_initial, second, start)])
+    closes = np.concatenate([initial_end, end])
     mean = sum_over(stream.likelihoods(evidence.streams[stream.name]), opens, closes)
     mean = (mean / np.maximum(closes - opens, 1)[:, None]).reshape(2, len(start), -1)
-    # A lost initial leaves its frames to the final, and an added one has none to be judged on.
+    # Where there is no initial, its frames are the final's.
     own, other = (np.where(parts > 0, parts, parts[:, 1:]) for parts in (due[word], said))
     initial, final = (mean[n, word, other[:, n]] - mean[n, word, own[:, n]] for n in (0, 1))
     support = initial * (said[:, 0] != due[word, 0]) + final

@@ -58,7 +58,9 @@ def gather_evidence(
     spans = measure_gop(evidence)
     if scorer.method == GRAPHS:
         sounds = Alternatives.join([evidence.alternatives, weigh_unnamed(evidence, weighed)])
-        parts.append(add_support(sounds, evidence, streams[FINALS]) if FINALS in streams else sounds)
+        parts.append(
+            add_support(sounds, evidence, streams[FINALS]) if FINALS in streams else sounds
+        )
         parts.append(weigh_distortions(evidence, streams))
     elif scorer.method == ATTRIBUTE_GRAPHS:
         parts.append(weigh_on_attributes(evidence, streams))
@@ -76,7 +78,11 @@ class EvidenceCache:
         self.saved_seconds = 0.0
 
     def gather(
-        self, excerpts: Sequence[Excerpt], streams: Mapping[str, Stream], grammar: Grammar, scorer: Scorer
+        self,
+        excerpts: Sequence[Excerpt],
+        streams: Mapping[str, Stream],
+        grammar: Grammar,
+        scorer: Scorer,
     ) -> Evidence:
         parts = [
             (e.prompt, len(e.emissions), *(own.data_ptr() for own in e.emissions.streams.values()))

@@ -86,7 +86,9 @@ class PassageCutter:
         sounds = path.start[(units.label[path.arc] > 0)]
         resumes = np.append(sounds, len(window))[np.searchsorted(sounds, ends)]
         usable = np.convolve(clean, np.ones(min(size, _ANCHOR_WORDS)))[:size]
-        usable = (usable == min(size, _ANCHOR_WORDS)) & (ends < len(window) - self._stream.frames(0.6))
+        usable = (usable == min(size, _ANCHOR_WORDS)) & (
+            ends < len(window) - self._stream.frames(0.6)
+        )
         for other in prompt.rewordings:
             usable[other.start : other.end - 1] = False
         if not usable.any():

@@ -78,7 +78,9 @@ def _widened(plan: WordPlan, grammar: Grammar) -> WordPlan:
     if "widened" not in plan.cache:
         language = grammar.matcher.language
         shares = *SHARES, 1 / max(len(language.tones) - 1, 1)
-        plan.cache["widened"] = plan.widened(language, [odds(grammar.catch_all) * s for s in shares])
+        plan.cache["widened"] = plan.widened(
+            language, [odds(grammar.catch_all) * s for s in shares]
+        )
     widened: WordPlan = plan.cache["widened"]
     return widened
 
@@ -107,7 +109,13 @@ def _settle(
         if branch >= 0 and not plan.branches[branch].accept:
             known = branch if branch < len(sites.plans[word].branches) else -1
             rows += [
-                (first + e.slot, rule, language.phone_labels.get(e.phone or "", EMPTY), known, *weights)
+                (
+                    first + e.slot,
+                    rule,
+                    language.phone_labels.get(e.phone or "", EMPTY),
+                    known,
+                    *weights,
+                )
                 for e in plan.branches[branch].edits
                 if e.blamed
             ]

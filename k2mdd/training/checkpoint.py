@@ -33,7 +33,9 @@ def load_network(path: Path, network: torch.nn.Module) -> None:
     try:
         weights = safetensors.torch.load(path.read_bytes()).items()
         prefix = "module/network."
-        network.load_state_dict({n.removeprefix(prefix): w for n, w in weights if n.startswith(prefix)})
+        network.load_state_dict(
+            {n.removeprefix(prefix): w for n, w in weights if n.startswith(prefix)}
+        )
     except (OSError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"cannot start from {path}: {' '.join(str(error).split())}") from None
 

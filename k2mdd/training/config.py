@@ -45,6 +45,7 @@ class TrainConfig:
     batch_seconds: float = 120.0
     learning_rate: float = 0.003
     weight_decay: float = 0.05
+    muon: bool = True  # for the hidden layers; otherwise AdamW, whose steps cost less
     segment_weight: float = 1.0
     acoustic_scale: float = 0.4
     context_units: int = 500
@@ -60,14 +61,28 @@ class TrainConfig:
     scorer: Scorer = Scorer()
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch_seconds", "learning_rate", "acoustic_scale", "checkpoint_every"):
+        for name in (
+            "steps",
+            "batch_seconds",
+            "learning_rate",
+            "acoustic_scale",
+            "checkpoint_every",
+        ):
             if not getattr(self, name) > 0:
                 raise InputError(f"{name} must be above 0")
-        if self.network.front_channels and not self.network.gaussians and self.features != FeatureConfig():
+        if (
+            self.network.front_channels
+            and not self.network.gaussians
+            and self.features != FeatureConfig()
+        ):
             raise InputError("other features than the default need network.front_channels = 0")
         if self.features.kind == PRETRAINED and (self.augment.perturb or self.network.stride != 1):
-            raise InputError("pretrained features need augment.perturb = false and network.stride = 1")
-        if self.network.gaussians and (self.secondary or self.partner.language or self.pretrain_steps):
+            raise InputError(
+                "pretrained features need augment.perturb = false and network.stride = 1"
+            )
+        if self.network.gaussians and (
+            self.secondary or self.partner.language or self.pretrain_steps
+        ):
             raise InputError("a GMM has no hidden layers to pretrain, or to share with other heads")
         if bool(self.partner.language) != bool(self.partner.heads):
             raise InputError("a partner needs both its language and its heads")

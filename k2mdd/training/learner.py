@@ -31,7 +31,11 @@ class Learner(torch.nn.Module):
     aligner_counts: torch.Tensor
 
     def __init__(
-        self, config: TrainConfig, front_end: FrontEnd, sources: Sequence[Source], device: torch.device
+        self,
+        config: TrainConfig,
+        front_end: FrontEnd,
+        sources: Sequence[Source],
+        device: torch.device,
     ) -> None:
         super().__init__()
         self.config, self.front_end, self.device = config, front_end, device
@@ -61,7 +65,7 @@ class Learner(torch.nn.Module):
         self.register_buffer("counts", torch.ones(sum(self._sizes.values())))
         self.register_buffer("aligner_counts", self.counts.clone())
         self.to(device)
-        self.optimisers = create_optimisers(self.network, config.learning_rate, config.weight_decay)
+        self.optimisers = create_optimisers(self.network, config)
 
     def _extras(self, own: Task) -> dict[str, int]:
         """A tower of one attribute stream takes no other attribute stream."""
@@ -73,7 +77,9 @@ class Learner(torch.nn.Module):
             or task.plain_name not in task.head.table.streams
             or own.plain_name not in own.head.table.streams
         }
-        return sizes | ({RECONSTRUCTION: self.front_end.width} if self.config.pretrain_steps else {})
+        return sizes | (
+            {RECONSTRUCTION: self.front_end.width} if self.config.pretrain_steps else {}
+        )
 
     def model(self, as_last_aligner: bool = False) -> TrainedModel:
         config = self.config
@@ -91,7 +97,9 @@ class Learner(torch.nn.Module):
             )
         }
         model = TrainedModel.create(self.front_end, config.network, for_inference(network), heads)
-        return replace(model.scored_by(config.scorer), calibration=Calibration.unfitted(config.scorer))
+        return replace(
+            model.scored_by(config.scorer), calibration=Calibration.unfitted(config.scorer)
+        )
 
     def become_aligner(self) -> None:
         self.aligner.load_state_dict(self.network.state_dict())
@@ -115,7 +123,9 @@ class Learner(torch.nn.Module):
                 total = total + losses[key] * is_pretraining
                 continue
             weight, labels = self.tasks[name][0].weight * (not is_pretraining), targets[name]
-            losses[key] = F.nll_loss(frames, labels, reduction="sum") / (labels >= 0).sum().clamp(min=1)
+            losses[key] = F.nll_loss(frames, labels, reduction="sum") / (labels >= 0).sum().clamp(
+                min=1
+            )
             total = total + weight * losses[key]
             if name in COLUMNS and config.segment_weight:
                 losses[f"whole-{key}"] = _segment_loss(frames, labels)
@@ -128,7 +138,10 @@ class Learner(torch.nn.Module):
             optimiser.step()
             optimiser.zero_grad(set_to_none=True)
         counts = torch.cat(
-            [outputs[n].detach().flatten(0, 1)[targets[n] >= 0].softmax(1).sum(0) for n in self.heads]
+            [
+                outputs[n].detach().flatten(0, 1)[targets[n] >= 0].softmax(1).sum(0)
+                for n in self.heads
+            ]
         )
         if distributed.is_initialized():
             distributed.all_reduce(counts)
@@ -147,7 +160,9 @@ class Learner(torch.nn.Module):
         frames, targets = sum(sizes) // rows * rows, {}
         for name, (task, source) in self.tasks.items():
             margins = sum(sizes[:source]), sum(sizes[source + 1 :])
-            own = np.pad(task.targets(batches[source][1]), margins, constant_values=IGNORED)[:frames]
+            own = np.pad(task.targets(batches[source][1]), margins, constant_values=IGNORED)[
+                :frames
+            ]
             own = own.repeat(front_end.rows_per_frame // self.config.network.stride)
             targets[name] = torch.from_numpy(own).to(self.device)
         tape = torch.cat([inputs for inputs, _ in batches])[: frames * front_end.rows_per_frame]

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from k2mdd.training.config import TrainConfig
+
 
 class Muon(torch.optim.Optimizer):
     """Momentum with each update made orthogonal, and scaled to the size of Adam's."""
@@ -34,11 +36,15 @@ def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
     return x
 
 
-def create_optimisers(network: torch.nn.Module, lr: float, decay: float) -> list[torch.optim.Optimizer]:
+def create_optimisers(network: torch.nn.Module, config: TrainConfig) -> list[torch.optim.Optimizer]:
     hidden: list[torch.Tensor] = []
     rest: list[torch.Tensor] = []
     for name, weight in network.named_parameters():
         is_hidden = name.endswith("conv.weight") and weight[0].numel() > 32
         (hidden if is_hidden else rest).append(weight)
-    adam = torch.optim.AdamW(rest, lr, weight_decay=0.0)
-    return [Muon(hidden, lr, decay), adam] if hidden else [adam]
+    lr, decay = config.learning_rate, config.weight_decay
+    plain = torch.optim.AdamW(rest, lr, weight_decay=0.0)
+    if not hidden:
+        return [plain]
+    kind = Muon if config.muon else torch.optim.AdamW
+    return [kind(hidden, lr, weight_decay=decay), plain]

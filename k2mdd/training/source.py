@@ -37,7 +37,8 @@ class Source:
         if aligner and aligner.language != self.language:
             raise InputError(f"the aligner is for {aligner.language.code}, not for {language}")
         if aligner and (
-            not isinstance(aligner, TrainedModel) or aligner.front_end.raw_name != front_end.raw_name
+            not isinstance(aligner, TrainedModel)
+            or aligner.front_end.raw_name != front_end.raw_name
         ):
             raise InputError("the aligner must be a model that k2mdd trained on the same features")
         self.aligner = aligner
@@ -49,7 +50,11 @@ class Source:
         """From the given aligner, and kept beside the features; spread evenly if there is none."""
         if self.aligner is None:
             return [even_targets(clip, self.language, self._front_end) for clip in self.clips]
-        settings = self.aligner.fingerprint, grammar_to_toml(self._doubts(labels)), labels.doubt_margin
+        settings = (
+            self.aligner.fingerprint,
+            grammar_to_toml(self._doubts(labels)),
+            labels.doubt_margin,
+        )
         readings = [clip.prompt.words for clip in self.clips]
         path = self._stem.with_suffix(f".{digest(repr((settings, readings)).encode())}.npz")
         if path.exists():

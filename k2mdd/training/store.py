@@ -38,7 +38,11 @@ def _size(source: object) -> object:
 
 
 def load_clips(
-    utterances: list[Utterance], language: Language, front_end: FrontEnd, stem: Path, device: torch.device
+    utterances: list[Utterance],
+    language: Language,
+    front_end: FrontEnd,
+    stem: Path,
+    device: torch.device,
 ) -> list[Clip]:
     """The usable utterances. Their features are computed unless the files of `stem` hold them."""
     index, values = stem.with_suffix(".json"), stem.with_suffix(".float16")
@@ -46,7 +50,9 @@ def load_clips(
         stem.parent.mkdir(parents=True, exist_ok=True)
         _log.info("computing the features of %d utterances", len(utterances))
         with values.open("wb") as file:
-            sizes = [file.write(_features(utterance, front_end, device)) for utterance in utterances]
+            sizes = [
+                file.write(_features(utterance, front_end, device)) for utterance in utterances
+            ]
         index.with_suffix(".part").write_text(json.dumps(sizes))
         index.with_suffix(".part").replace(index)
     reader, clips, offset = language.reader(), [], 0

@@ -68,9 +68,7 @@ def aligned_targets(
         for first in range(0, len(clips), _BATCH)
         for aligned in _align(clips[first : first + _BATCH], model, doubts)
     ]
-    ignore_mergers(
-        [(c.speaker, t) for c, t in zip(clips, targets, strict=True) if t], doubt_margin
-    )
+    ignore_mergers([(c.speaker, t) for c, t in zip(clips, targets, strict=True) if t], doubt_margin)
     return targets
 
 

@@ -38,12 +38,19 @@ class Task:
         if head.name.startswith(IN_CONTEXT):
             begins = np.append(True, phones[1:] != phones[:-1])
             sounds = np.pad(targets[begins], 1)
-            targets = context_labels(head)[sounds[:-2], sounds[1:-1], sounds[2:]][begins.cumsum() - 1]
+            targets = context_labels(head)[sounds[:-2], sounds[1:-1], sounds[2:]][
+                begins.cumsum() - 1
+            ]
         return np.where(phones < 0, IGNORED, targets)
 
 
 def default_weights(language: Language) -> dict[str, float]:
-    weights = {PHONES: 1.0, TONE: bool(language.tones), ATTRIBUTES: 0.1, FINALS: bool(language.finals) / 2}
+    weights = {
+        PHONES: 1.0,
+        TONE: bool(language.tones),
+        ATTRIBUTES: 0.1,
+        FINALS: bool(language.finals) / 2,
+    }
     return {name: float(weight) for name, weight in weights.items() if weight}
 
 
@@ -57,7 +64,9 @@ def create_tasks(
     tasks = []
     for written, weight in weights.items():
         is_group = written.removeprefix(IN_CONTEXT) == ATTRIBUTES
-        for name in [written.replace(ATTRIBUTES, s) for s in table.streams] if is_group else [written]:
+        for name in (
+            [written.replace(ATTRIBUTES, s) for s in table.streams] if is_group else [written]
+        ):
             head = create_head(name, language, table)
             if name.startswith(IN_CONTEXT):
                 head = create_head(name, language, table, _contexts(head, clips, context_units))
@@ -71,7 +80,9 @@ def _contexts(head: Stream, clips: Sequence[Clip], limit: int) -> list[str]:
     symbol = {phone: plain.symbols[label] for phone, label in plain.labels.items()}
     said = []
     for word in (word for clip in clips for word in clip.prompt.words):
-        said += [SILENCE] * (word.edge >= Edge.PHRASE) + [symbol[p] for p in word.readings[0].phones]
+        said += [SILENCE] * (word.edge >= Edge.PHRASE) + [
+            symbol[p] for p in word.readings[0].phones
+        ]
     triples = zip(said, said[1:], [*said[2:], SILENCE], strict=False)
     counts = Counter(triple for triple in triples if triple[1] != SILENCE)
     return sorted(JOINT.join(triple) for triple, _ in counts.most_common(limit))

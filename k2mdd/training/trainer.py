@@ -62,10 +62,14 @@ def train(
         if partner:
             sources.append(Source(partner[0], config.partner.language, partner[1], *storage))
     clips = sources[0].clips
-    front_end.fit([torch.tensor(c.features).float() for c in clips[:: len(clips) // _FITTING_CLIPS + 1]])
+    front_end.fit(
+        [torch.tensor(c.features).float() for c in clips[:: len(clips) // _FITTING_CLIPS + 1]]
+    )
     learner = Learner(config, front_end, sources, torch.device(device))
     # Where the doubted grammar lies does not matter to a resumed run.
-    settings = replace(config, labels=replace(config.labels, doubts=Path(config.labels.doubts).name))
+    settings = replace(
+        config, labels=replace(config.labels, doubts=Path(config.labels.doubts).name)
+    )
     run = f"{settings} {[(s.key, s.aligner and s.aligner.network_id) for s in sources]}"
     folder.mkdir(parents=True, exist_ok=True)
     if (folder / CHECKPOINT).exists():

@@ -73,7 +73,9 @@ def calibrate(
         threshold = float(np.quantile(p_error, 1 - false_alarms / 100))
         curves[name] = replace(curves[name], threshold=threshold)
     # A rater reads the calibrated odds, so it would no longer fit.
-    return Calibrated(replace(detector.model, calibration=Calibration(**curves), rater=None), counts)
+    return Calibrated(
+        replace(detector.model, calibration=Calibration(**curves), rater=None), counts
+    )
 
 
 def _labels(truths: list[Truth], number: int) -> list[int]:

@@ -58,7 +58,9 @@ def fit_ratings(
         raise nothing_usable(causes)
     rows = [torch.cat(parts) for parts in features.values()]
     # A reader who stopped early leaves the last phones unsearched.
-    due = [torch.tensor(ratings[name][: len(own)]) for name, own in zip(features, rows, strict=True)]
+    due = [
+        torch.tensor(ratings[name][: len(own)]) for name, own in zip(features, rows, strict=True)
+    ]
     model = replace(detector.model, rater=_train(rows, due, epochs, seed))
     if wrong_below is None:
         return model

@@ -47,7 +47,7 @@ def table(tmp_path):
 
 def test_kinds_come_from_the_grammar_and_sandhi_is_correct(table):
     reference = read_reference(table, load_grammar("default"))
-    kinds = [truth[1:] for truth in reference["a"] + reference["c"]]
+    kinds = [truth[1:3] for truth in reference["a"] + reference["c"]]
     assert kinds[:3] == [("0", "0")] * 3
     assert kinds[3:] == [("insufficient-retroflex", "first-tone"), ("other", "0"), ("?", "?")]
 

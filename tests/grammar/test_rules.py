@@ -109,7 +109,31 @@ def test_a_mistake_is_named(change, message):
 @pytest.mark.parametrize("seed", range(10))
 def test_any_string_is_a_rule_or_a_clear_error(seed):
     rng = random.Random(seed)
-    tokens = "a sh an nn 3 0 # ## $ | { } [ ] [vowel] [back] [stop] -> / _ , é -".split()
+    tokens = [
+        "a",
+        "sh",
+        "an",
+        "nn",
+        "3",
+        "0",
+        "#",
+        "##",
+        "$",
+        "|",
+        "{",
+        "}",
+        "[",
+        "]",
+        "[vowel]",
+        "[back]",
+        "[stop]",
+        "->",
+        "/",
+        "_",
+        ",",
+        "é",
+        "-",
+    ]
     outcomes = set()
     for _ in range(60):
         parts = [rng.choices(tokens, [8] * 5 + [1] * 18, k=rng.randint(0, 2)) for _ in range(4)]

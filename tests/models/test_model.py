@@ -7,7 +7,7 @@ import torch
 
 from k2mdd import InputError, audio
 from k2mdd.models.model import SHIPPED, Model
-from k2mdd.models.network import Network, NetworkConfig
+from k2mdd.models.network import NetworkConfig, build_network, for_inference
 
 
 def test_the_shipped_model_is_small_and_holds_no_pickle():
@@ -28,7 +28,10 @@ def test_a_saved_model_loads_the_same(detector, tmp_path):
     ("damage", "message"),
     [
         (lambda data: data.update(version=99), "upgrade k2mdd"),
-        (lambda data: data["streams"]["phones"]["symbols"].append("ü"), "phones symbols differ.* ü"),
+        (
+            lambda data: data["streams"]["phones"]["symbols"].append("ü"),
+            "phones symbols differ.* ü",
+        ),
         (lambda data: data["network"].update(channels=8), "size mismatch"),
     ],
 )
@@ -42,10 +45,10 @@ def test_a_model_that_does_not_fit_is_refused(tmp_path, damage, message):
 
 
 def test_folding_the_normalisation_changes_no_output():
-    network = Network(NetworkConfig(4, 16, (1, 2), 8, (1,)), {"phones": 5, "tone": 3})
+    network = build_network(NetworkConfig(4, 16, (1, 2), 8, (1,)), 69, {"phones": 5, "tone": 3}, {})
     inputs = torch.randn(2, 60, 69)
     network(inputs)
-    plain, folded = network.eval()(inputs), network.folded()(inputs)
+    plain, folded = network.eval()(inputs), for_inference(network)(inputs)
     assert all(torch.allclose(plain[name], folded[name], atol=1e-4) for name in plain)
 
 

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -20,7 +21,7 @@ steps = 6
 batch_seconds = 8
 learning_rate = 0.02
 checkpoint_every = 2
-network = { front_channels = 4, channels = 32, dilations = [1], tone_channels = 8, tone_dilations = [1] }
+network = { front_channels = 4, channels = 32, dilations = [1], tone_channels = 8 }
 """
 
 
@@ -48,11 +49,15 @@ def test_a_model_learns_its_training_data(cuts, settings, demo, tmp_path, device
     assert main(["train", str(cuts), "-o", str(out), *options]) == 0
     assert list((out / "tensorboard").glob("events.*"))
     detector, phrase = Detector(out / "model"), demo["aspiration"]
-    right, wrong = (detector.detect(phrase["audio"], t) for t in (phrase["spoken"], "ta1 zai4 lao3 bu4"))
+    right, wrong = (
+        detector.detect(phrase["audio"], t) for t in (phrase["spoken"], "ta1 zai4 lao3 bu4")
+    )
     assert right.words[2].score > 50 > wrong.words[2].score
 
 
-def test_an_interrupted_flat_start_resumes_to_the_same_weights(cuts, settings, tmp_path, monkeypatch):
+def test_an_interrupted_flat_start_resumes_to_the_same_weights(
+    cuts, settings, tmp_path, monkeypatch
+):
     settings.write_text(SETTINGS + "labels = { realign_every = 3 }")
     config = TrainConfig.load(settings)
     whole = trainer.train(read_corpus(cuts), tmp_path / "whole", config)
@@ -67,7 +72,9 @@ def test_an_interrupted_flat_start_resumes_to_the_same_weights(cuts, settings, t
     with pytest.raises(KeyboardInterrupt):
         trainer.train(read_corpus(cuts), tmp_path / "parts", config)
     assert Model.load(tmp_path / "parts" / "model").network_id != whole.network_id
-    assert trainer.train(read_corpus(cuts), tmp_path / "parts", config).network_id == whole.network_id
+    assert (
+        trainer.train(read_corpus(cuts), tmp_path / "parts", config).network_id == whole.network_id
+    )
     with pytest.raises(InputError, match="other settings or data"):
         trainer.train(read_corpus(cuts), tmp_path / "parts", replace(config, seed=1))
 
@@ -75,12 +82,16 @@ def test_an_interrupted_flat_start_resumes_to_the_same_weights(cuts, settings, t
 def test_a_finished_model_is_not_trained_over(cuts, settings, detector, tmp_path):
     detector.model.save(tmp_path / "run" / "model")
     with pytest.raises(InputError, match="already holds a model"):
-        trainer.train(read_corpus(cuts), tmp_path / "run", TrainConfig.load(settings), detector.model)
+        trainer.train(
+            read_corpus(cuts), tmp_path / "run", TrainConfig.load(settings), detector.model
+        )
 
 
 def test_two_gloo_ranks_under_torchrun(cuts, settings, tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2"]
-    torchrun += ["--rdzv_backend=c10d", "--rdzv_endpoint=127.0.0.1:0"]
+    torchrun += ["--redirects=1", "--tee=1"]  # torch 1.13 fails on their defaults in Python 3.11
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        torchrun += ["--master_addr=127.0.0.1", f"--master_port={free.getsockname()[1]}"]
     train = ["-m", "k2mdd", "train", cuts, "--config", settings, "-o"]
     subprocess.run([*torchrun, *train, tmp_path / "two"], check=True, timeout=200)
     shutil.copytree(tmp_path / "two" / "features", tmp_path / "one" / "features")

@@ -62,7 +62,9 @@ def test_mine_generalises_over_attributes_and_finds_contexts(detector, written_s
 def test_fit_finds_each_speakers_rate_with_or_without_labels(detector, written_speech, tmp_path):
     corpus = [*written_speech(southern), *written_speech(standard, speaker="b")]
     table = tmp_path / "spoken.tsv"
-    table.write_text("id\ttext\tspoken\n" + "".join(f"{u.id}\t{u.text}\t{u.source}\n" for u in corpus))
+    table.write_text(
+        "id\ttext\tspoken\n" + "".join(f"{u.id}\t{u.text}\t{u.source}\n" for u in corpus)
+    )
 
     def prior(fitted):
         return fitted.grammar.matcher.by_name["insufficient-retroflex"].prior
@@ -76,9 +78,13 @@ def test_fit_finds_each_speakers_rate_with_or_without_labels(detector, written_s
         )
 
 
-def test_audit_by_changed_prompts_tells_an_audible_rule_from_one_with_no_token(detector, written_speech):
+def test_audit_by_changed_prompts_tells_an_audible_rule_from_one_with_no_token(
+    detector, written_speech
+):
     grammar = Grammar([Rule("audible", "p -> b"), Rule("unspoken", "g -> k")])
-    audible, unspoken = audit(Detector(detector.model, grammar), written_speech(standard), "prompt", 8)
+    audible, unspoken = audit(
+        Detector(detector.model, grammar), written_speech(standard), "prompt", 8
+    )
     assert (audible.trials, audible.recall, audible.named, audible.eer) == (8, 100, 100, 0)
     assert (audible.false_alarms, audible.control_alarms) == (0, 0)
     assert (unspoken.sites > 0, unspoken.trials, unspoken.eer) == (True, 0, None)
@@ -109,7 +115,9 @@ def test_calibration_from_few_labels_moves_only_the_threshold(detector, tmp_path
     assert replace(new, threshold=old.threshold) == old
 
 
-def test_stored_emissions_give_the_same_results_without_the_network(detector, tmp_path, monkeypatch):
+def test_stored_emissions_give_the_same_results_without_the_network(
+    detector, tmp_path, monkeypatch
+):
     shutil.copytree(PHRASES.parent, tmp_path / "corpus")
     (tmp_path / "corpus" / "tone.flac").unlink()
     table, stored = tmp_path / "corpus" / PHRASES.name, tmp_path / "emissions.jsonl.gz"
@@ -136,4 +144,6 @@ def test_a_drawing_keeps_users_text_as_text(tmp_path):
     (tmp_path / "g.toml").write_text(f"[[rule]]\nname = '{name}'\nchange = 'm -> n'")
     options = ["--grammar", str(tmp_path / "g.toml"), "-o", str(tmp_path / "g.svg")]
     assert main(["grammar", "draw", "<ma1>", *options]) == 0
-    assert {name, "<ma1>", "m", "n"} <= set(ElementTree.parse(tmp_path / "g.svg").getroot().itertext())
+    assert {name, "<ma1>", "m", "n"} <= set(
+        ElementTree.parse(tmp_path / "g.svg").getroot().itertext()
+    )

@@ -20,7 +20,9 @@ class Reader:
         table = read_toml(language.folder / "kana.toml")
         self._vowels, self._lexicon = language.vowels, lexicon
         self._small = {kana: tuple(phones.split()) for kana, phones in table["small"].items()}
-        self._moras = self._small | {k: tuple(phones.split()) for k, phones in table["others"].items()}
+        self._moras = self._small | {
+            k: tuple(phones.split()) for k, phones in table["others"].items()
+        }
         for consonant, row in table["rows"].items():
             for kana, vowel in zip(row, language.vowels, strict=True):
                 self._moras[kana] = (*consonant.split(), vowel)

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# usage: run.sh CORPUS_TABLE [TRIALS...]
+# Trains and calibrates the shipped model, into $WORK/calibrated.
+. "$(dirname "$0")/../common.sh"
+table=${1:?give the table of the training corpus, then any trial tables}
+
+if stage 1; then python "$here/split.py" "$table" "$work"; fi
+
+if stage 2; then
+  train aligner "$work/train.tsv" --config "$here/conf/aligner.toml"
+  train first "$work/train.tsv" --config "$here/conf/first.toml" --aligner "$work/aligner/model"
+  train final "$work/train.tsv" --config "$here/conf/final.toml" --aligner "$work/first/model" \
+    --start-from "$work/first"
+fi
+
+if stage 3; then
+  k2mdd calibrate "$work/held-out.tsv" --model "$work/final/model" --method prompt \
+    -o "$work/calibrated" --overwrite
+fi
+
+if stage 4; then
+  for trials in "${@:2}"; do
+    results=$work/results-$(basename "$(dirname "$trials")")
+    k2mdd detect "$trials" --model "$work/calibrated" -o "$results.jsonl" --overwrite
+    k2mdd evaluate "$results.jsonl" "$trials" | tee "$results.txt"
+  done
+  python "$here/analyse.py" "$work" "${@:2}" | tee "$work/analysis.txt"
+fi
