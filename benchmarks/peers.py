@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import soundfile
-from timing import K2MDD, run
+from timing import K2MDD, Cost, run
 
 from k2mdd.audio import SAMPLE_RATE
 from k2mdd.corpus.inputs import read_corpus
@@ -41,6 +41,10 @@ def prepare(corpus: Path, work: Path) -> None:
             break
     (work / "dictionary.txt").write_text("".join(sorted(entries)))
     (work / "test.tsv").write_text("id\taudio\ttext\n" + "".join(rows), "utf-8")
+
+
+def report(what: str, slow: Cost, fast: Cost) -> None:
+    print(f"{what}: {slow}; {fast}; {slow.seconds / fast.seconds:.2f} times", flush=True)
 
 
 def main() -> None:
@@ -95,9 +99,7 @@ def main() -> None:
         env=env,
     )
     ours = run(*detect, table, "--jobs", 2)
-    print(
-        f"{hours:.2f} h: mfa align {theirs}; k2mdd detect {ours}; {theirs.seconds / ours.seconds:.2f} times"
-    )
+    report(f"{hours:.2f} h, mfa align against k2mdd detect", theirs, ours)
 
     _, wav, text = rows[0].rstrip("\n").split("\t")
     one = (
@@ -111,18 +113,13 @@ def main() -> None:
     )
     theirs = min(run(*one, env=env) for _ in range(3))
     ours = min(run(*K2MDD, "detect", wav, "--text", text) for _ in range(3))
-    print(
-        f"one file: mfa align_one {theirs}; k2mdd detect {ours}; {theirs.seconds / ours.seconds:.2f} times"
-    )
+    report("one file, mfa align_one against k2mdd detect", theirs, ours)
 
     copies = (f"{copy}-{row}" for copy in range(arguments.scale) for row in rows)
     (work / "large.tsv").write_text(header + "".join(copies), "utf-8")
     if arguments.scale:
         single, double = (run(*detect, work / "large.tsv", "--jobs", jobs) for jobs in (1, 2))
-        ratio = single.seconds / double.seconds
-        print(
-            f"{hours * arguments.scale:.1f} h: --jobs 1 {single}; --jobs 2 {double}; {ratio:.2f} times"
-        )
+        report(f"{hours * arguments.scale:.1f} h, --jobs 1 against --jobs 2", single, double)
 
 
 if __name__ == "__main__":

@@ -88,6 +88,10 @@ def compile_times(detector: Detector) -> None:
         print(f"{len(rules)} rules, {len(text) * copies} syllables: {1000 * seconds:.1f} ms")
 
 
+def report(what: str, ours: float, plain: float) -> None:
+    print(f"{what}: {1000 * ours:.0f} ms against {1000 * plain:.0f} ms, {plain / ours:.1f} times")
+
+
 def main(corpus: Path) -> None:
     torch.set_num_threads(1)
     detector = Detector()
@@ -104,10 +108,8 @@ def main(corpus: Path) -> None:
 
     gap = abs(batched_search(batch) - one_at_a_time()).max()
     ours, plain = best_of(3, lambda: batched_search(batch)), best_of(3, one_at_a_time)
-    print(
-        f"first pass: {1000 * ours / len(jobs):.2f} ms a sentence against {1000 * plain / len(jobs):.2f}; "
-        f"{plain / ours:.1f} times; log totals differ by at most {gap:.4f}"
-    )
+    report("first pass", ours, plain)
+    print(f"their log totals differ by at most {gap:.3f}")
 
     evidence = Evidence(batch, {PHONES: torch.cat(log_probs)}, Sites(batch))
     weighed = FirstPass(evidence).weighed
@@ -115,10 +117,7 @@ def main(corpus: Path) -> None:
     plain = best_of(
         1, lambda: [plain_search(every_phone_everywhere(own), frames, own) for own in alone]
     )
-    print(
-        f"catch-all: {1000 * ours / len(jobs):.2f} ms a sentence against {1000 * plain / len(jobs):.1f}; "
-        f"{plain / ours:.0f} times"
-    )
+    report("catch-all", ours, plain)
     compile_times(detector)
 
 

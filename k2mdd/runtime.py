@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 CPU_BATCH_SECONDS, CUDA_BATCH_SECONDS = 150, 3000
 _CUDA_BYTES_PER_SECOND = 2e6
-_Item, _Output = TypeVar("_Item"), TypeVar("_Output")
+_Item = TypeVar("_Item")
+_Output = TypeVar("_Output")
 
 
 class SetupError(ImportError):

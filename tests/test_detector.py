@@ -18,9 +18,9 @@ from tests.synthetic import errors
 PLANTED = {
     "correct": [],
     "retroflex": [("师", "sh", "s", "insufficient-retroflex")],
-    "aspiration": [("跑", "p", "b", "insufficient-aspiration")],
+    "aspiration": [("拍", "p", "b", "insufficient-aspiration")],
     "rounding": [("雨", "v", "i", "insufficient-rounding")],
-    "tone": [("买", "3", "4", "third-tone")],
+    "tone": [("看", "4", "1", "fourth-tone")],
 }
 
 
@@ -88,7 +88,7 @@ def test_recordings_from_phones_and_browsers(detector, demo, tmp_path, suffix):
     path = tmp_path / f"-my take: 1.{suffix}"
     command = ["ffmpeg", "-v", "error", "-i", demo["retroflex"]["audio"], "-ar", "48000"]
     subprocess.run([*command, f"file:{path}"], check=True)
-    assert errors(detector.detect(path, "这是老师")) == PLANTED["retroflex"]
+    assert errors(detector.detect(path, "这是大师")) == PLANTED["retroflex"]
 
 
 @pytest.mark.parametrize("kind", ["zeros", "white", "rumble", "hum", "click"])
@@ -101,7 +101,7 @@ def test_silence_and_noise_get_no_score(detector, kind):
         "hum": np.sin(np.arange(48_000) * 2 * np.pi * 100 / 16_000) * 0.1 + white / 10,
         "click": white / 100 + (np.arange(48_000) == 9000),
     }[kind]
-    for text in ("这是老师", "a1"):
+    for text in ("这是大师", "a1"):
         result = detector.detect(samples, text, 16_000)
         assert (result.status, result.score) == ("no-speech", None)
 

@@ -87,10 +87,8 @@ def boundaries(detector: Detector, syllables: list[Utterance]) -> str:
                 max(0, a.end - join, join - b.start)
                 for a, b, join in zip(words, words[1:], joins, strict=False)
             ]
-    return "; ".join(
-        f"{s}: joins missed by {1000 * np.median(own):.0f} ms at the median, {1000 * np.percentile(own, 90):.0f} at 90 %"
-        for s, own in gaps.items()
-    )
+    misses = {s: np.percentile(own, [50, 90]).round(3).tolist() for s, own in gaps.items()}
+    return f"seconds by which joins are missed, at the median and at 90 %: {misses}"
 
 
 def swapped(detector: Detector, utterances: list[Utterance]) -> str:

@@ -19,10 +19,11 @@ def main(table: Path, folder: Path) -> None:
         and 5 <= clips[row["speaker"]] <= 40
         and hashlib.sha256(row["speaker"].encode()).digest()[0] % 4 == 0
     }
+    root = table.parent.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     for name, is_aside in (("train", False), ("held-out", True)):
         lines = [
-            f"{row['id']}\t{(table.parent / row['audio']).resolve()}\t{row['speaker']}\t{row['text']}"
+            f"{row['id']}\t{root / row['audio']}\t{row['speaker']}\t{row['text']}"
             for row in rows
             if (row["speaker"] in aside) == is_aside
         ]

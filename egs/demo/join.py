@@ -15,10 +15,10 @@ from k2mdd.audio import SAMPLE_RATE, read_file
 # id, prompt, what is spoken, and the same in zhuyin, which names gcin-voice's folders
 PHRASES = [
     ("correct", "我学中文", "wo3 xue2 zhong1 wen2", "ㄨㄛ3 ㄒㄩㄝ2 ㄓㄨㄥ ㄨㄣ2"),
-    ("retroflex", "这是老师", "zhe4 shi4 lao3 si1", "ㄓㄜ4 ㄕ4 ㄌㄠ3 ㄙ"),
-    ("aspiration", "他在跑步", "ta1 zai4 bao3 bu4", "ㄊㄚ ㄗㄞ4 ㄅㄠ3 ㄅㄨ4"),
+    ("retroflex", "这是大师", "zhe4 shi4 da4 si1", "ㄓㄜ4 ㄕ4 ㄉㄚ4 ㄙ"),
+    ("aspiration", "他在拍戏", "ta1 zai4 bai1 xi4", "ㄊㄚ ㄗㄞ4 ㄅㄞ ㄒㄧ4"),
     ("rounding", "今天下雨", "jin1 tian1 xia4 yi3", "ㄐㄧㄣ ㄊㄧㄢ ㄒㄧㄚ4 ㄧ3"),
-    ("tone", "我要买书", "wo3 yao4 mai4 shu1", "ㄨㄛ3 ㄧㄠ4 ㄇㄞ4 ㄕㄨ"),
+    ("tone", "我要看书", "wo3 yao4 kan1 shu1", "ㄨㄛ3 ㄧㄠ4 ㄎㄢ ㄕㄨ"),
 ]
 PAUSE = np.zeros(SAMPLE_RATE // 5, dtype=np.float32)
 

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--false-alarms",
         type=float,
-        default=2.5,
+        default=2.0,
         metavar="PERCENT",
         help="of correct syllables, for phones and again for tones (default: %(default)s)",
     )

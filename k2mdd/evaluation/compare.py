@@ -107,12 +107,10 @@ def compare(
         )
         for name, entry in entries.items()
     }
-    contrasts = {
-        own.title: differences(
-            *([cases[n] for n in side] for side in own.sides), unit=unit, rounds=rounds
-        )  # type: ignore[misc]
-        for own in plan.contrasts
-    }
+    contrasts = {}
+    for contrast in plan.contrasts:
+        of, against = ([cases[name] for name in side] for side in contrast.sides)
+        contrasts[contrast.title] = differences(of, against, unit, rounds)
     return Comparison(plan.protocol, resampled, systems, contrasts)
 
 

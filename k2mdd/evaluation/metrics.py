@@ -47,7 +47,7 @@ class Metrics:
     reliability: list[Bin]
 
 
-def percent(part: float, whole: float = 1) -> float | None:
+def percent(part: float | Array, whole: float | Array = 1) -> float | None:
     return round(100 * float(part) / float(whole), 2) if whole else None
 
 

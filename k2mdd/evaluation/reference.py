@@ -62,7 +62,8 @@ def _truths(row: dict[str, str], grammar: Grammar) -> list[Truth]:
         segment, tone = (
             own[number] if own else rule for own, rule in zip(given, followed, strict=True)
         )
-        phones = frozenset(b.rule for b in (*plan.branches, *plan.distortions) if not b.accept)
+        phones = frozenset(b.rule for b in plan.branches if not b.accept)
+        phones |= {own.rule for own in plan.distortions if not own.accept}
         tones = frozenset(b.rule for b in plan.tones_with(plan.phones)[1] if not b.accept)
         truths.append(Truth(said, segment, tone, followed, (phones, tones)))
     return truths

@@ -1,7 +1,7 @@
 """The ways in which one word may be said, once it is known which rules apply to it."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -71,19 +71,22 @@ class WordPlan:
         plan: WordPlan = self.cache["accepted"]
         return plan
 
-    def widened(self, language: Language, odds: Sequence[float]) -> "WordPlan":
-        """The plan with every single change as a catch-all branch.
+    def widened(
+        self, language: Language, odds: Sequence[float], within: Container[Sounds] | None = None
+    ) -> "WordPlan":
+        """The plan with every single change as a catch-all branch, or those `within` a set.
 
         `odds` are those of one substitute, a deletion, an insertion, and one other tone.
         """
         plan = WordPlan(self.readings, list(self.branches), list(self.tones))
         said, old = {self.phones, *(branch.phones for branch in self.branches)}, self.phones
-        sounds = [(phone,) for phone in language.phones]
-        for size, outputs, own in zip((1, 1, 0), (sounds, [()], sounds), odds, strict=False):
+        sounds: list[Sounds] = [(phone,) for phone in language.phones]
+        changes: list[list[Sounds]] = [sounds, [()], sounds]
+        for size, outputs, own in zip((1, 1, 0), changes, odds, strict=False):
             for at, output in itertools.product(range(len(old) + 1 - size), outputs):
                 new = old[:at] + output + old[at + size :]
                 new = language.agreeing(new) if old[at + size :] else new
-                if new not in said:
+                if new not in said and (within is None or new in within):
                     said.add(new)
                     edits = _edits(old, new, True, language)
                     plan.branches.append(Branch(CATCH_ALL, own, False, *edits, new))

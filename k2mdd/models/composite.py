@@ -121,7 +121,7 @@ class Combination(Model):
         if not (min(weights) >= 0 and 0 < sum(weights) < math.inf):
             raise InputError("weights must be 0 or more, and not all 0")
         _check_languages(members)
-        order = sorted(range(len(members)), key=lambda index: -weights[index])
+        order = sorted(range(len(members)), key=weights.__getitem__, reverse=True)
         members, weights = [members[n] for n in order], [weights[n] / sum(weights) for n in order]
         curves = []
         for kind in ("phones", "tones"):

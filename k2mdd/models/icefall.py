@@ -29,8 +29,8 @@ def write_lang_dir(language: Language, words: Iterable[Word], folder: Path) -> N
         "words.txt": (f"{word} {number}" for number, word in enumerate(names)),
         "lexicon.txt": (f"{word} {' '.join(phones)}" for word, phones in entries),
     }
-    for name, lines in tables.items():
-        (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    for name, table in tables.items():
+        (folder / name).write_text("".join(f"{line}\n" for line in table), encoding="utf-8")
     # State 1 is between words, and state 2 before the pause that half of them are followed by.
     half, numbers = math.log(0.5), {word: number for number, word in enumerate(names)}
     arcs = [(0, 1, 0, 0, half), (0, 2, 0, 0, half), (2, 1, tokens.index(_SILENCE_TOKEN), 0, 0.0)]
@@ -61,7 +61,7 @@ class _Exported(torch.nn.Module):
 
 
 def write_onnx(model: Model, path: Path) -> None:
-    """`x, x_lens` to `log_probs, log_probs_len`, where `x` is the model's own `front_end` output."""
+    """`x, x_lens` to `log_probs, log_probs_len`, where `x` is from the model's `front_end`."""
     import onnx
 
     if not isinstance(model, TrainedModel):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -39,7 +40,7 @@ class System:
         return models[0]
 
     def _scored(self, model: Model) -> Model:
-        changes = {
+        changes: dict[str, Any] = {
             "mix_on": self.mix_on,
             "phonetic_weight": self.phonetic_weight,
             "syllable": self.syllable_score,
@@ -49,7 +50,7 @@ class System:
             return model
         return model.scored_by(
             replace(Scorer(self.scorer) if self.scorer else model.scorer, **given)
-        )  # type: ignore[arg-type]
+        )
 
 
 def locate(name: str, folder: Path) -> Path:

@@ -11,20 +11,19 @@ from k2mdd.search.method import GRAPHS, Scorer
 
 @dataclass(frozen=True)
 class Curve:
-    """The calibrated log-likelihood ratio is `slope * ratio / frames**exponent + bias`, and more."""
+    """Calibrates a log-likelihood ratio: `slope * ratio / frames**exponent + bias`, and support."""
 
     slope: float = 1.0
     exponent: float = 0.5  # neighbouring frames are far from independent
     bias: float = 0.0
     support: float = 0.0  # the weight of the second opinion from whole finals
     no_such_final: float = 0.0  # added in its place, where the error would make an unknown final
-    unnamed: float = 0.0  # added for the catch-all's alternatives
     threshold: float = 0.5  # on p_error
 
     def log_ratio(self, found: Alternatives, frames: Array) -> Array:
         first = self.slope * found.ratio / np.maximum(frames, 1) ** self.exponent + self.bias
         second = np.where(np.isnan(found.support), self.no_such_final, self.support * found.support)
-        return np.asarray(first + second + self.unnamed * found.is_unnamed)
+        return np.asarray(first + second)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from k2mdd.grammar.grammar import BUILT_IN, CATCH_ALL
 from k2mdd.graphs.units import EMPTY, Array, Kind, starts_of
 from k2mdd.search.batch import Batch
-
-_CATCH_ALL_ID = 1 + BUILT_IN.index(CATCH_ALL)
 
 
 class Sites:
@@ -65,10 +62,6 @@ class Alternatives:
     def create(cls, *columns: Array) -> "Alternatives":
         """From every column but `support`."""
         return cls(*columns, np.zeros(len(columns[0])))  # type: ignore[call-arg]
-
-    @property
-    def is_unnamed(self) -> Array:
-        return np.asarray(self.rule == _CATCH_ALL_ID)
 
     def select(self, rows: Array) -> "Alternatives":
         return Alternatives(*(getattr(self, column.name)[rows] for column in fields(self)))

@@ -77,7 +77,7 @@ class PassageCutter:
         batch = Batch.create([prompt], [log_probs], self._stream, self._canonical)
         units, lattices = batch.search(NARROW_BEAM, lenient=True)
         path = lattices.best_path()
-        arc, start, end = (column[units.slot[path.arc] >= 0] for column in path)
+        arc, _, end = (column[units.slot[path.arc] >= 0] for column in path)
         size, word = len(prompt.words), units.word[arc]
         clean = np.bincount(word, minlength=size) > 0
         clean[word[units.kind[arc] == Kind.UNNAMED]] = False

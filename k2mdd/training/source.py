@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -41,7 +42,7 @@ class Source:
             or aligner.front_end.raw_name != front_end.raw_name
         ):
             raise InputError("the aligner must be a model that k2mdd trained on the same features")
-        self.aligner = aligner
+        self.aligner = cast(TrainedModel | None, aligner)
         self.key = digest((corpus_key(corpus) + front_end.raw_name).encode())
         self._stem = folder / self.key
         self.clips = load_clips(corpus, self.language, front_end, self._stem, device)

@@ -21,6 +21,7 @@ from k2mdd.workbench.trials import Method, plant
 
 _UNLABELLED, _CORRECT, _WRONG = -1, 0, 1
 _LEAST_ERRORS = 20
+_UNNAMED_TRIALS = 5  # times those of one rule, or the fit would learn to ignore the catch-all
 _LABEL_NOISE = 0.002  # so that a few misread words cannot flatten the curve
 
 
@@ -34,7 +35,7 @@ def calibrate(
     detector: Detector,
     utterances: Iterable[Utterance],
     reference: Reference | None = None,
-    false_alarms: float = 2.5,
+    false_alarms: float = 2.0,
     error_rate: float = 5.0,
     method: Method = "splice",
     trials: int = 100,
@@ -92,12 +93,13 @@ def _planted(
     rng: random.Random,
 ) -> tuple[Observations, Array]:
     takes = read_takes(detector, sample(utterances, limit, rng))
+    unnamed = _UNNAMED_TRIALS * trials * bool(detector.grammar.catch_all)
     planted: dict[str, tuple[int, bool]] = {}
 
     def batches() -> Iterator[list[Job]]:
         for first in range(0, len(takes), 32):
             yield [Job(t.result, t.prompt, t.emissions) for t in takes[first : first + 32]]
-        for batch in plant(detector, takes, method, trials, rng):
+        for batch in plant(detector, takes, method, trials, rng, unnamed):
             planted.update({t.job.result.id: (t.word, t.on_tone) for t in batch if t.wrong})
             yield [trial.job for trial in batch if trial.wrong]
 
@@ -134,7 +136,7 @@ class _Cases:
             correct, wrong = p[self._labels == _CORRECT], p[self._labels == _WRONG]
             return float(-np.log(1 - correct).sum() - wrong_weight * np.log(wrong).sum())
 
-        start = [0.5, 0.5, 0.0, 1.0, -1.0, 0.0]
-        bounds = [(0.05, 20), (0, 1), (-8, 8), (0, 10), (-6, 0), (-3, 0)]
+        start = [0.5, 0.5, 0.0, 1.0, -1.0]
+        bounds = [(0.05, 20), (0, 1), (-8, 8), (0, 10), (-4, 0)]
         best = scipy.optimize.minimize(loss, start, method="L-BFGS-B", bounds=bounds)
         return Curve(*best.x.round(4).tolist())

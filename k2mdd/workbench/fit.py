@@ -14,7 +14,7 @@ from k2mdd.grammar import Grammar
 from k2mdd.grammar.grammar import CATCH_ALL
 from k2mdd.grammar.plans import WordPlan
 from k2mdd.graphs.units import Array
-from k2mdd.workbench.observations import Observations, estimate_rates, observe
+from k2mdd.workbench.observations import MOST_PRIOR, Observations, estimate_rates, observe
 
 # The old prior counts as this many sites, so that a rule seen twice does not go to 0 or 1.
 _PULL = 10.0
@@ -110,7 +110,7 @@ def _counted(grammar: Grammar, outcomes: list[tuple[str, bool]]) -> Fitted:
 
 def _with_priors(grammar: Grammar, priors: dict[str, float], sites: dict[str, int]) -> Fitted:
     rules = [
-        rule if rule.accept else replace(rule, prior=min(float(f"{priors[rule.name]:.3g}"), 0.99))
+        rule if rule.accept else replace(rule, prior=min(float(f"{priors[rule.name]:.3g}"), MOST_PRIOR))
         for rule in grammar.rules
     ]
     counts = {rule.name: sites.get(rule.name, 0) for rule in rules if not rule.accept}

@@ -12,7 +12,7 @@ from k2mdd.detector import Detector
 from k2mdd.grammar import Grammar, Rule
 from k2mdd.graphs.units import Array
 from k2mdd.lang import AttributeTable
-from k2mdd.workbench.observations import Observations, estimate_rates, observe
+from k2mdd.workbench.observations import MOST_PRIOR, Observations, estimate_rates, observe
 
 _NOTHING, _EDGE = "0", "#"
 _START_RATE, _PULL = 0.005, 20.0
@@ -145,7 +145,7 @@ def _with_context(
                 if (gain := gain - _log_likelihood(errors)) > best:
                     best, written, inside = gain, f"{change} / {form.format(context)}", own
     count, size = float(errors[inside].sum()), int(inside.sum())
-    prior = float(f"{np.clip(count / size, 1e-4, 0.95):.2g}")
+    prior = float(f"{np.clip(count / size, 1e-4, MOST_PRIOR):.2g}")
     return Finding(Rule(name, written, prior), count, size)
 
 

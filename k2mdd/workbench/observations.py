@@ -14,6 +14,9 @@ from k2mdd.result import Result
 from k2mdd.scoring.calibration import Calibration
 from k2mdd.search.evidence import Alternatives, Evidence
 
+# Above this, a rule would outweigh the correct sound before anything is heard.
+MOST_PRIOR = 0.5
+
 
 @dataclass(frozen=True, slots=True)
 class SpokenWord:

@@ -3,7 +3,7 @@
 import functools
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from k2mdd.audio import SAMPLE_RATE, Samples
 from k2mdd.detector import Detector, Job
+from k2mdd.grammar.grammar import CATCH_ALL
 from k2mdd.grammar.plans import Branch, ToneBranch, WordPlan
 from k2mdd.lang import Prompt, Reading, Word
 from k2mdd.result import PhoneResult, Result, WordResult
@@ -45,15 +46,32 @@ class _Site(NamedTuple):
 
 
 def plant(
-    detector: Detector, takes: Sequence[Take], method: Method, per_rule: int, rng: random.Random
+    detector: Detector,
+    takes: Sequence[Take],
+    method: Method,
+    per_rule: int,
+    rng: random.Random,
+    unnamed: int = 0,
 ) -> Iterator[list[Trial]]:
-    """Batches of trials: up to `per_rule` errors of each rule, and as many controls."""
-    planter = (_Splicer if method == "splice" else _Rewriter)(detector, takes, rng)
+    """Batches of trials: up to `per_rule` errors of each rule, and as many controls.
+
+    `unnamed` more are errors of no rule, which turn one word of the corpus into another.
+    """
+    known = {plan.phones for take in takes for plan in take.plans}
+
+    @functools.cache
+    def errors(plan: WordPlan) -> list[Branch | ToneBranch]:
+        if not unnamed:
+            return error_branches(plan)
+        return error_branches(plan.widened(detector.model.language, (1, 1, 1, 1), known))
+
+    planter = (_Splicer if method == "splice" else _Rewriter)(detector, takes, rng, errors)
     batch: list[Trial] = []
     for rule, sites in planter.sites().items():
         rng.shuffle(sites)
+        wanted = unnamed if rule == CATCH_ALL else per_rule
         pairs = (pair for site in sites if (pair := planter.pair(site)))
-        for number, (site, word, jobs) in zip(range(per_rule), pairs, strict=False):
+        for number, (site, word, jobs) in zip(range(wanted), pairs, strict=False):
             for wrong, job in zip((True, False), jobs, strict=True):
                 job.result.id = f"{rule}/{number}/{wrong}"
                 batch.append(Trial(rule, isinstance(site.branch, ToneBranch), wrong, word, job))
@@ -87,14 +105,17 @@ def _job(prompt: Prompt) -> Job:
     return Job(Result("", "ok", prompt.text), prompt)
 
 
+_Errors = Callable[[WordPlan], list[Branch | ToneBranch]]
 _Pair = tuple[_Site, int, list[Job]]  # with the word's place in the jobs: error, then control
 
 
 class _Splicer:
     """Keeps the prompt, and puts a real token of the wrong syllable or sound into the audio."""
 
-    def __init__(self, detector: Detector, takes: Sequence[Take], rng: random.Random) -> None:
-        self._model, self._takes, self._rng = detector.model, takes, rng
+    def __init__(
+        self, detector: Detector, takes: Sequence[Take], rng: random.Random, errors: _Errors
+    ) -> None:
+        self._model, self._takes, self._rng, self._errors = detector.model, takes, rng, errors
         self._audio = functools.lru_cache(512)(lambda take: take.utterance.load_audio())
         self._tokens: dict[object, list[Token]] = defaultdict(list)
         for take, number, plan in _plain_words(takes):
@@ -109,7 +130,7 @@ class _Splicer:
     def sites(self) -> dict[str, list[_Site]]:
         sites = defaultdict(list)
         for take, number, plan in _plain_words(self._takes):
-            for branch in error_branches(plan):
+            for branch in self._errors(plan):
                 sites[branch.rule].append(_Site(take, number, branch))
         return sites
 
@@ -177,8 +198,10 @@ class _Splicer:
 class _Rewriter:
     """Keeps the audio, and changes the prompt so that what was said becomes an error."""
 
-    def __init__(self, detector: Detector, takes: Sequence[Take], rng: random.Random) -> None:
-        self._matcher, self._takes = detector.grammar.matcher, takes
+    def __init__(
+        self, detector: Detector, takes: Sequence[Take], rng: random.Random, errors: _Errors
+    ) -> None:
+        self._matcher, self._takes, self._errors = detector.grammar.matcher, takes, errors
         self._prompts: dict[_Site, list[Reading]] = defaultdict(list)
         self._rng = rng
 
@@ -190,7 +213,7 @@ class _Rewriter:
             for tone in self._matcher.language.tones or (None,):
                 due = Reading(phones, tone)
                 (plan,) = self._matcher.plans(Prompt("", (self._word(due),)))
-                for branch in error_branches(plan):
+                for branch in self._errors(plan):
                     sources[_said(plan, branch)].append((due, branch))
         sites = defaultdict(list)
         for take, number, plan in words:
@@ -207,9 +230,7 @@ class _Rewriter:
         )
         changed = Prompt(take.prompt.text, tuple(words))
         plan, spoken = self._matcher.plans(changed)[number], take.plans[number].readings[0]
-        if not any(
-            b.rule == branch.rule and _said(plan, b) == spoken for b in error_branches(plan)
-        ):
+        if not any(b.rule == branch.rule and _said(plan, b) == spoken for b in self._errors(plan)):
             return None  # in this context the rule does not apply, or the change is accepted
         jobs = [_job(changed), _job(take.prompt)]
         for job in jobs:

@@ -76,7 +76,7 @@ def test_demo_prints_the_tables_that_detect_does(capsys):
     opening, _, rest = capsys.readouterr().out.partition("\n\n")
     assert "planted" in opening
     assert rest == tables
-    assert "retroflex: 这是老师" in tables
+    assert "retroflex: 这是大师" in tables
 
 
 def test_a_terminal_gets_a_bar(tmp_path, capsys, monkeypatch):

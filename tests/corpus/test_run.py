@@ -143,7 +143,7 @@ def test_resuming_onto_other_results_is_refused(table, output, detector):
     output.write_bytes(before)
     os.utime(table.with_name("u3.flac"), (0, 0))
     refused("different set of audio files;")
-    table.write_text(table.read_text("utf-8").replace("老师", "老四"), "utf-8")
+    table.write_text(table.read_text("utf-8").replace("大师", "大四"), "utf-8")
     refused("different input")
     output.with_name("results.jsonl.run.json").unlink()
     refused("exists")

@@ -78,7 +78,7 @@ def test_reduced_systems_learn_and_detect_at_10_ms(name, detector, demo, tmp_pat
     )
     corpus = [Utterance(name, p["spoken"], p["audio"]) for name, p in demo.items()]
     train(corpus, tmp_path, config, detector.model)
-    result = Detector(tmp_path / "model").detect(demo["aspiration"]["audio"], "他在跑步")
+    result = Detector(tmp_path / "model").detect(demo["aspiration"]["audio"], "他在拍戏")
     assert result.words[2].phones[0].p_error > result.words[3].phones[0].p_error
 
 

@@ -51,12 +51,13 @@ def test_whisper_without_its_padding_is_the_librarys_own_encoder(tmp_path, monke
 
 @pytest.mark.parametrize("build", [whisper, wav2vec2])
 def test_heads_train_on_a_frozen_encoder_and_detect(build, demo, tmp_path):
-    build().save_pretrained(tmp_path / "encoder")
+    encoder = tmp_path / "encoder"
+    build().save_pretrained(encoder)
     (tmp_path / "settings.toml").write_text(f"""
         steps = 40
         batch_seconds = 7
         learning_rate = 0.02
-        features = {{ kind = "pretrained", encoder = '{tmp_path / "encoder"}', size = 12, layer = 1 }}
+        features = {{ kind = "pretrained", encoder = '{encoder}', size = 12, layer = 1 }}
         network = {{ front_channels = 0, splice = 3, stride = 1, channels = 48, dilations = [1] }}
         labels = {{ realign_every = 30 }}
         augment = {{ perturb = false }}

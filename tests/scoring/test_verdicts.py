@@ -109,7 +109,7 @@ def test_a_distortion_is_judged_on_its_attribute_stream_alone(detector):
 
 
 def test_a_distortion_that_the_model_cannot_judge_is_refused(detector):
-    with pytest.raises(InputError, match="rule 'odd'.*cannot judge"):
+    with pytest.raises(InputError, match=r"rule 'odd'.*cannot judge"):
         with_rules(detector, Rule("odd", "p -> [nasal]"))
 
 

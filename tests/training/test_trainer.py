@@ -50,7 +50,7 @@ def test_a_model_learns_its_training_data(cuts, settings, demo, tmp_path, device
     assert list((out / "tensorboard").glob("events.*"))
     detector, phrase = Detector(out / "model"), demo["aspiration"]
     right, wrong = (
-        detector.detect(phrase["audio"], t) for t in (phrase["spoken"], "ta1 zai4 lao3 bu4")
+        detector.detect(phrase["audio"], t) for t in (phrase["spoken"], "ta1 zai4 lai1 xi4")
     )
     assert right.words[2].score > 50 > wrong.words[2].score
 

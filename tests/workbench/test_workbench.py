@@ -55,7 +55,8 @@ def standard(word, rng):
 def test_mine_generalises_over_attributes_and_finds_contexts(detector, written_speech):
     grammar, findings = mine(detector, written_speech(southern, 80))
     assert [rule.change for rule in grammar.rules] == ["[retroflex] -> [dental]", "n -> l / _ i"]
-    assert findings[0].rule.prior == pytest.approx(0.6, abs=0.1)
+    assert findings[0].errors / findings[0].sites == pytest.approx(0.6, abs=0.1)
+    assert findings[0].rule.prior == 0.5
     assert mine(detector, written_speech(standard)).findings == []
 
 

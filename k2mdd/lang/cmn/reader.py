@@ -105,7 +105,7 @@ class Reader:
             return [self._han(form) for form in numbers.spoken_forms(text, before, after)]
         syllables = self._pinyin.parse(text) if token.lastgroup == "latin" else None
         if syllables and not (among_han and _looks_foreign(text, syllables)):
-            # Beside marked tones a bare syllable is neutral, but a whole bare word is just unmarked.
+            # Beside marked tones a bare syllable is neutral, but a bare word is just unmarked.
             is_bare_word = len(syllables) > 1 and not any(r.tone for _, r in syllables)
             unmarked = NEUTRAL if has_tones and not is_bare_word else None
             return [self._pinyin_words(syllables, unmarked)]

@@ -35,7 +35,7 @@ class Reader:
         if re.search(r"[\d々\u3400-\u9fff]", plain):
             import pyopenjtalk
 
-            plain = pyopenjtalk.g2p(plain, kana=True)
+            plain = str(pyopenjtalk.g2p(plain, kana=True))
         words: list[Word] = []
         edge = Edge.SENTENCE
         for token in _TOKEN.findall(unicodedata.normalize("NFKC", plain).translate(_KATAKANA)):
