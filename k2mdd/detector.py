@@ -259,7 +259,8 @@ class Detector:
 
     def _conclude(self, item: "_Work") -> None:
         result, words = item.job.result, item.words
-        result.status = item.fit.status(any(word.heard for word in words))
+        anything_read = any(word.heard for word in words)
+        result.status = item.fit.status(anything_read, self.model.calibration.least_fit)
         if not item.fitted and speech_frames(item.job.emissions):  # type: ignore[arg-type]
             _fail(item.job, "the audio is too short for the text, and the grammar has no miscues")
             return

@@ -3,6 +3,7 @@
 import shutil
 import statistics
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -142,3 +143,10 @@ def test_accuracy_on_a_sample_of_the_development_sets(detector, corpora, name, m
     evaluation = evaluate(detector.detect_utterances(utterances), reference)
     assert evaluation.unusable == 0
     assert evaluation.segments.overall.eer < most_eer
+
+
+def test_swapped_prompts_are_off_script_and_true_ones_are_not(detector, corpora):
+    true = list(read_corpus(corpora / "zh-dev-sentences" / "utterances.tsv"))[:50]
+    swapped = [replace(a, text=b.text) for a, b in zip(true, true[7:] + true[:7], strict=True)]
+    assert {result.status for result in detector.detect_utterances(true)} == {"ok"}
+    assert sum(r.status == "off-script" for r in detector.detect_utterances(swapped)) >= 48

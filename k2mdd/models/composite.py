@@ -131,7 +131,7 @@ class Combination(Model):
         return cls(
             streams=members[0].streams,
             device=members[0].device,
-            calibration=Calibration(*curves),
+            calibration=Calibration(curves[0], curves[1], members[0].calibration.least_fit),
             scorer=members[0].scorer,
             members=tuple(members),
             method=method,

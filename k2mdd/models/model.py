@@ -143,7 +143,7 @@ class Model(ABC):
             raise InputError("this scorer needs attribute streams; add them with --attributes-from")
         if scorer.mix_on not in ("", EVERY_PHONE):
             tables[0].describe([scorer.mix_on])
-        calibration = replace(Calibration.unfitted(scorer), tones=self.calibration.tones)
+        calibration = replace(self.calibration, phones=Calibration.unfitted(scorer).phones)
         return replace(self, scorer=scorer, calibration=calibration, rater=None)
 
 

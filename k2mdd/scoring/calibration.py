@@ -30,6 +30,7 @@ class Curve:
 class Calibration:
     phones: Curve = Curve()
     tones: Curve = Curve()
+    least_fit: float = 0.0  # speech that fits its prompt worse is off-script
 
     @classmethod
     def unfitted(cls, scorer: Scorer) -> "Calibration":

@@ -11,7 +11,8 @@ from k2mdd.search.evidence import Evidence
 
 _LEAST_SPEECH_SECONDS = 0.09
 _LEAST_EXPLAINED = 0.55
-_LEAST_STRANGE_SOUNDS = 6  # more than one or two wrong syllables have
+_LEAST_STRANGE_SOUNDS = 6  # more than one wrong syllable has
+_POOR_MATCH = 0.2  # of the likeliest sound's posterior
 
 
 def speech_frames(emissions: Emissions) -> int:
@@ -25,21 +26,39 @@ class Fit:
     stream: Stream
     speech: int  # frames
     explained: int = 0
-    strange_sounds: int = 0
+    strange_sounds: int = 0  # on arcs that take any sound
+    poor_sounds: int = 0
+    matched: float = 0.0  # the summed posteriors of the aligned sounds
+    attainable: float = 0.0  # and of the likeliest ones
+
+    @property
+    def share(self) -> float:
+        return self.matched / (self.attainable or 1)
 
     def add(self, evidence: Evidence, index: int) -> None:
         rows = slice(evidence.batch.starts[index], evidence.batch.ends[index])
+        posteriors = evidence.streams[PHONES][rows].exp().cpu().numpy()
         kind, first = evidence.frame_kind[rows], evidence.frame_run[rows, 0]
-        is_speech = (evidence.streams[PHONES][rows, 0] < np.log(0.5)).cpu().numpy()
+        is_speech, label = posteriors[:, 0] < 0.5, evidence.frame_label[rows]
         strange = (kind == Kind.UNNAMED) | (kind == Kind.INSERT)
-        self.explained += int((is_speech & ~strange & (kind > Kind.LINK)).sum())
+        own = is_speech & ~strange & (kind > Kind.LINK)
+        self.explained += int(own.sum())
         self.strange_sounds += len(np.unique(first[strange]))
+        best = posteriors[:, 1:].max(axis=1) * is_speech
+        aligned = posteriors[np.arange(len(label)), label.clip(0, posteriors.shape[1] - 1)]
+        matched = np.where(kind == Kind.WILDCARD, best, aligned) * own
+        self.matched += float(matched.sum())
+        self.attainable += float(best.sum())
+        poor_frames = np.unique(first[matched < _POOR_MATCH * best], return_counts=True)[1]
+        self.poor_sounds += int((poor_frames >= self.stream.frames(0.06)).sum())
 
-    def status(self, anything_read: bool) -> Status:
+    def status(self, anything_read: bool, least_share: float) -> Status:
         least = 1 if self.stream.topology == CTC else self.stream.frames(_LEAST_SPEECH_SECONDS)
         if self.speech < least:
             return "no-speech"
         is_strange = self.explained < _LEAST_EXPLAINED * self.speech
         if is_strange and self.strange_sounds >= _LEAST_STRANGE_SOUNDS:
+            return "off-script"
+        if self.share < least_share and self.poor_sounds >= _LEAST_STRANGE_SOUNDS:
             return "off-script"
         return "ok" if anything_read or self.strange_sounds else "no-speech"

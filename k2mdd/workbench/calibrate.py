@@ -20,7 +20,8 @@ from k2mdd.workbench.takes import read_takes, sample
 from k2mdd.workbench.trials import Method, plant
 
 _UNLABELLED, _CORRECT, _WRONG = -1, 0, 1
-_LEAST_ERRORS = 20
+_LEAST_ERRORS, _LEAST_UTTERANCES = 20, 100
+_FIT_MARGIN = 0.82  # below the worst 1 % of the corpus, which leaves room for learners
 _UNNAMED_TRIALS = 5  # times those of one rule, or the fit would learn to ignore the catch-all
 _LABEL_NOISE = 0.002  # so that a few misread words cannot flatten the curve
 
@@ -73,10 +74,12 @@ def calibrate(
         p_error = cases.p_error(curves[name])[own == _CORRECT]
         threshold = float(np.quantile(p_error, 1 - false_alarms / 100))
         curves[name] = replace(curves[name], threshold=threshold)
+    least_fit = detector.model.calibration.least_fit
+    if len(seen.fits) >= _LEAST_UTTERANCES:
+        least_fit = _FIT_MARGIN * float(np.quantile([f.share for f in seen.fits.values()], 0.01))
+    calibration = Calibration(curves["phones"], curves["tones"], round(least_fit, 4))
     # A rater reads the calibrated odds, so it would no longer fit.
-    return Calibrated(
-        replace(detector.model, calibration=Calibration(**curves), rater=None), counts
-    )
+    return Calibrated(replace(detector.model, calibration=calibration, rater=None), counts)
 
 
 def _labels(truths: list[Truth], number: int) -> list[int]:
@@ -110,7 +113,7 @@ def _planted(
             row[:] = _CORRECT
         elif planted[word.utterance][0] == word.number:
             row[int(planted[word.utterance][1])] = _WRONG
-    return seen, labels
+    return replace(seen, fits={n: fit for n, fit in seen.fits.items() if n not in planted}), labels
 
 
 class _Cases:

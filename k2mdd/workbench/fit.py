@@ -110,7 +110,9 @@ def _counted(grammar: Grammar, outcomes: list[tuple[str, bool]]) -> Fitted:
 
 def _with_priors(grammar: Grammar, priors: dict[str, float], sites: dict[str, int]) -> Fitted:
     rules = [
-        rule if rule.accept else replace(rule, prior=min(float(f"{priors[rule.name]:.3g}"), MOST_PRIOR))
+        rule
+        if rule.accept
+        else replace(rule, prior=min(float(f"{priors[rule.name]:.3g}"), MOST_PRIOR))
         for rule in grammar.rules
     ]
     counts = {rule.name: sites.get(rule.name, 0) for rule in rules if not rule.accept}

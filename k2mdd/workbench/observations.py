@@ -12,6 +12,7 @@ from k2mdd.grammar.plans import WordPlan
 from k2mdd.graphs.units import Array
 from k2mdd.result import Result
 from k2mdd.scoring.calibration import Calibration
+from k2mdd.scoring.status import Fit
 from k2mdd.search.evidence import Alternatives, Evidence
 
 # Above this, a rule would outweigh the correct sound before anything is heard.
@@ -28,7 +29,7 @@ class SpokenWord:
 
 @dataclass(frozen=True)
 class Observations:
-    """Parallel arrays over alternatives, but for `words`."""
+    """Parallel arrays over alternatives, but for `words` and `fits`."""
 
     words: list[SpokenWord]
     word: Array
@@ -37,6 +38,7 @@ class Observations:
     is_tone: Array
     frames: Array
     found: Alternatives
+    fits: dict[str, Fit]  # by utterance
 
     def likelihoods(self, calibration: Calibration) -> Array:
         """Calibrated likelihood ratios."""
@@ -48,6 +50,7 @@ def observe(detector: Detector, batches: Iterable[list[Job]]) -> Observations:
     words: list[SpokenWord] = []
     parts: list[list[Array]] = []
     found: list[Alternatives] = []
+    fits: dict[str, Fit] = {}
     seen: Counter[str] = Counter()  # words in an utterance's earlier excerpts
 
     def collect(evidence: Evidence, results: list[Result]) -> None:
@@ -62,6 +65,9 @@ def observe(detector: Detector, batches: Iterable[list[Job]]) -> Observations:
                     place = seen[result.id] + number
                     words.append(SpokenWord(result.id, result.speaker or "", place, plan))
             seen[result.id] += len(plans)
+        for number, result in enumerate(results):
+            if result.status == "ok":
+                fits.setdefault(result.id, Fit(evidence.batch.stream, 0)).add(evidence, number)
         site = alternatives.site
         word = sites.word[site]
         columns = index[word], site - sites.first[word], sites.is_tone[site], evidence.frames
@@ -76,7 +82,7 @@ def observe(detector: Detector, batches: Iterable[list[Job]]) -> Observations:
         raise nothing_usable(causes)
     word, slot, is_tone, frames = map(np.concatenate, zip(*parts, strict=True))
     site = np.unique(word * (slot.max(initial=0) + 1) + slot, return_inverse=True)[1]
-    return Observations(words, word, site, slot, is_tone, frames, Alternatives.join(found))
+    return Observations(words, word, site, slot, is_tone, frames, Alternatives.join(found), fits)
 
 
 def nothing_usable(causes: Counter[str]) -> InputError:

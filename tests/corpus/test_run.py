@@ -149,7 +149,7 @@ def test_resuming_onto_other_results_is_refused(table, output, detector):
     refused("exists")
     assert output.read_bytes() == before
     detect_corpus(table, output, overwrite=True)
-    assert [line["text"] for line in lines_of(output)].count("这是老四") == 2
+    assert [line["text"] for line in lines_of(output)].count("这是大四") == 2
     assert len(lines_of(output)) == 10
 
 

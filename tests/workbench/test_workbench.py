@@ -95,7 +95,7 @@ def test_audit_splices_real_tokens_into_the_audio(detector, demo):
     corpus = [Utterance(name, p["spoken"], p["audio"], "voice") for name, p in demo.items()]
     own = Detector(detector.model, Grammar([Rule("x-as-t", "x -> t"), Rule("tone", "4 -> 1")]))
     result, _ = audit(own, corpus)
-    assert (result.sites, result.trials, result.recall, result.control_alarms) == (2, 2, 100, 0)
+    assert (result.sites, result.trials, result.recall, result.control_alarms) == (3, 3, 100, 0)
 
 
 def test_calibration_sets_the_false_alarm_rate_on_real_speech(detector, corpora):
