@@ -26,3 +26,5 @@ if stage 4; then
   done
   python "$here/analyse.py" "$work" "${@:2}" | tee "$work/analysis.txt"
 fi
+
+if stage 5; then python "$here/ablate.py" "$work" "${@:2}" | tee "$work/ablation.txt"; fi

@@ -27,7 +27,7 @@ class Fit:
     speech: int  # frames
     explained: int = 0
     strange_sounds: int = 0  # on arcs that take any sound
-    poor_sounds: int = 0
+    poor_sounds: int = 0  # with the words that were passed over
     matched: float = 0.0  # the summed posteriors of the aligned sounds
     attainable: float = 0.0  # and of the likeliest ones
 
@@ -49,8 +49,8 @@ class Fit:
         matched = np.where(kind == Kind.WILDCARD, best, aligned) * own
         self.matched += float(matched.sum())
         self.attainable += float(best.sum())
-        poor_frames = np.unique(first[matched < _POOR_MATCH * best], return_counts=True)[1]
-        self.poor_sounds += int((poor_frames >= self.stream.frames(0.06)).sum())
+        self.poor_sounds += len(np.unique(first[(matched < _POOR_MATCH * best) & (label > 0)]))
+        self.poor_sounds += sum(miscue.span for miscue in evidence.miscues.get(index, ()))
 
     def status(self, anything_read: bool, least_share: float) -> Status:
         least = 1 if self.stream.topology == CTC else self.stream.frames(_LEAST_SPEECH_SECONDS)

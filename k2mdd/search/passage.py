@@ -12,12 +12,15 @@ from k2mdd.graphs.units import Kind
 from k2mdd.lang import Prompt
 from k2mdd.lang.prompt import Rewording
 from k2mdd.search.batch import NARROW_BEAM, Batch
+from k2mdd.search.first_pass import frames_of
 from k2mdd.search.gather import Excerpt
+from k2mdd.search.lattice import Path
 
 # A search costs frames times words, so one excerpt is at most this long.
 _MOST_SECONDS, _MOST_WORDS = 27, 400
 _LOOK_AHEADS = (9.6, 80), (24, _MOST_WORDS)  # seconds and words; the second finds a lost place
 _ANCHOR_WORDS = 3  # well-read words in a row that fix a place in the text
+_LEAST_MATCH = 0.4  # of such a word's posteriors, against those of the likeliest sounds
 _REWORDING_COST = 1.0
 
 
@@ -36,7 +39,8 @@ class Passage(NamedTuple):
 class PassageCutter:
     def __init__(self, stream: Stream, grammar: Grammar) -> None:
         self._stream, self._grammar = stream, grammar
-        self._canonical = Grammar(language=grammar.language, miscues=Miscues(stop=0.2))
+        # A skip cannot be undone, and a refrain must not pass for its next occurrence.
+        self._canonical = Grammar(language=grammar.language, miscues=Miscues(omit=1e-7, stop=0.2))
 
     def cut(self, prompt: Prompt, emissions: Emissions) -> Passage:
         """Speech that follows no part of the text, such as an introduction, is in no excerpt."""
@@ -77,9 +81,12 @@ class PassageCutter:
         batch = Batch.create([prompt], [log_probs], self._stream, self._canonical)
         units, lattices = batch.search(NARROW_BEAM, lenient=True)
         path = lattices.best_path()
-        arc, _, end = (column[units.slot[path.arc] >= 0] for column in path)
+        arc, start, end = (column[units.slot[path.arc] >= 0] for column in path)
         size, word = len(prompt.words), units.word[arc]
-        clean = np.bincount(word, minlength=size) > 0
+        rows, steps = frames_of(Path(arc, start, end), np.arange(len(arc)))
+        labels = units.label[arc][steps].clip(0, log_probs.shape[1] - 1)
+        matched, best = log_probs[rows, labels].exp(), log_probs[rows, 1:].amax(1).exp()
+        clean = np.bincount(word[steps], (matched - _LEAST_MATCH * best).cpu().numpy(), size) > 0
         clean[word[units.kind[arc] == Kind.UNNAMED]] = False
         ends = np.zeros(size, dtype=int)
         ends[word] = end
