@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from k2mdd.grammar import Miscues as Miscues
     from k2mdd.grammar import Rule as Rule
     from k2mdd.grammar import load_grammar as load_grammar
-    from k2mdd.graphs import compile_graph as compile_graph
+    from k2mdd.graphs.compile import compile_graph as compile_graph
     from k2mdd.result import Result as Result
 
 __version__ = "0.1.0"
@@ -23,7 +23,7 @@ _HOMES = {
     "Miscues": "grammar",
     "Result": "result",
     "Rule": "grammar",
-    "compile_graph": "graphs",
+    "compile_graph": "graphs.compile",
     "load_grammar": "grammar",
 }
 __all__ = list(_HOMES)
