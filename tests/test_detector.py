@@ -150,3 +150,9 @@ def test_swapped_prompts_are_off_script_and_true_ones_are_not(detector, corpora)
     swapped = [replace(a, text=b.text) for a, b in zip(true, true[7:] + true[:7], strict=True)]
     assert {result.status for result in detector.detect_utterances(true)} == {"ok"}
     assert sum(r.status == "off-script" for r in detector.detect_utterances(swapped)) >= 48
+
+
+def test_an_accent_is_not_off_script_under_a_grammar_that_lacks_its_rules(detector, corpora):
+    accented = read_corpus(corpora / "zh-dev-accented" / "trials.tsv")
+    results = Detector(detector.model, Grammar()).detect_utterances(accented)
+    assert {result.status for result in results} == {"ok"}

@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,10 +65,7 @@ def _align(arguments: argparse.Namespace, statuses: Counter[str]) -> Iterator[Re
 
     settings = {**detector_settings(arguments, model_device="cpu"), **_reading(arguments)}
     grammar = Grammar(language=settings["model"].language.code, catch_all=0)
-    # With no error branches, mispronounced speech fits worse than calibration allowed for.
-    model = settings["model"]
-    model = replace(model, calibration=replace(model.calibration, least_fit=0.0))
-    settings.update(model=model, grammar=grammar, jobs=arguments.jobs)
+    settings.update(grammar=grammar, jobs=arguments.jobs)
     output = arguments.output
     # The runner pushes results and the writers pull them, so they pass through a file.
     with scratch_folder(output if output.is_dir() else output.parent) as scratch:

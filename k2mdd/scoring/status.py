@@ -1,22 +1,53 @@
 """Whether there was speech, and whether it was the prompt."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from k2mdd.emissions import CTC, PHONES, Emissions, Stream
-from k2mdd.graphs.units import Kind
+from k2mdd.grammar import load_grammar
+from k2mdd.grammar.matching import Matcher
+from k2mdd.graphs.units import Array, Kind, spread
 from k2mdd.result import Status
 from k2mdd.search.evidence import Evidence
 
 _LEAST_SPEECH_SECONDS = 0.09
 _LEAST_EXPLAINED = 0.55
 _LEAST_STRANGE_SOUNDS = 6  # more than one wrong syllable has
+_BEYOND_DOUBT = 0.8  # a share that needs no second look
 _POOR_MATCH = 0.2  # of the likeliest sound's posterior
 
 
 def speech_frames(emissions: Emissions) -> int:
     return int((emissions.streams[PHONES][:, 0] < np.log(0.5)).sum())
+
+
+@functools.lru_cache(16)
+def _usual_errors(matcher: Matcher) -> Array:
+    """[expected, heard]: what the default grammar has and this one lacks.
+
+    An accent must not make speech off-script just because a grammar has few rules.
+    """
+    labels = matcher.language.phone_labels
+    table = np.zeros((len(labels) + 1, len(labels) + 1), dtype=bool)
+    for own in (load_grammar("default", matcher.language.code).matcher, matcher):
+        for entry in (entry for entry in own.rules if not entry.rewrites.on_tones):
+            for source, outputs in entry.rewrites.outputs.items():
+                for output in (output for output in outputs if len(output) == len(source) == 1):
+                    table[labels[source[0]], labels[output[0]]] = own is not matcher
+    if table.any():  # a vowel follows its consonant
+        forms = [labels[form] for form in set(matcher.language.agreement.values())]
+        table[np.ix_(forms, forms)] = True
+    return table
+
+
+def _due(evidence: Evidence) -> Array:
+    """The prompt's phone at each frame, or 0."""
+    sites, due = evidence.sites, np.zeros_like(evidence.frame_label)
+    start, end = sites.start[sites.is_phone], sites.end[sites.is_phone]
+    due[spread(start, end - start)] = sites.expected[sites.is_phone].repeat(end - start)
+    return due
 
 
 @dataclass
@@ -41,11 +72,16 @@ class Fit:
         kind, first = evidence.frame_kind[rows], evidence.frame_run[rows, 0]
         is_speech, label = posteriors[:, 0] < 0.5, evidence.frame_label[rows]
         strange = (kind == Kind.UNNAMED) | (kind == Kind.INSERT)
+        best = posteriors[:, 1:].max(axis=1) * is_speech
+        aligned = posteriors[np.arange(len(label)), label.clip(0, posteriors.shape[1] - 1)]
+        aligned = aligned * ~strange
+        if aligned @ is_speech < _BEYOND_DOUBT * best.sum() and not self.stream.speller:
+            usual = _usual_errors(evidence.batch.grammar.matcher)[_due(evidence)[rows]]
+            aligned = np.maximum(aligned, (posteriors * usual).max(axis=1))
+            strange &= aligned < 0.5
         own = is_speech & ~strange & (kind > Kind.LINK)
         self.explained += int(own.sum())
         self.strange_sounds += len(np.unique(first[strange]))
-        best = posteriors[:, 1:].max(axis=1) * is_speech
-        aligned = posteriors[np.arange(len(label)), label.clip(0, posteriors.shape[1] - 1)]
         matched = np.where(kind == Kind.WILDCARD, best, aligned) * own
         self.matched += float(matched.sum())
         self.attainable += float(best.sum())

@@ -85,8 +85,10 @@ class PassageCutter:
         size, word = len(prompt.words), units.word[arc]
         rows, steps = frames_of(Path(arc, start, end), np.arange(len(arc)))
         labels = units.label[arc][steps].clip(0, log_probs.shape[1] - 1)
-        matched, best = log_probs[rows, labels].exp(), log_probs[rows, 1:].amax(1).exp()
-        clean = np.bincount(word[steps], (matched - _LEAST_MATCH * best).cpu().numpy(), size) > 0
+        matched, likeliest = log_probs[rows, labels].exp(), log_probs[rows, 1:].amax(1).exp()
+        clean = (
+            np.bincount(word[steps], (matched - _LEAST_MATCH * likeliest).cpu().numpy(), size) > 0
+        )
         clean[word[units.kind[arc] == Kind.UNNAMED]] = False
         ends = np.zeros(size, dtype=int)
         ends[word] = end
