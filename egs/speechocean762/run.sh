@@ -22,9 +22,11 @@ for system in ${SYSTEMS:-tdnn whisper}; do
   fi
 
   if stage 4; then
-    for scorer in graphs gop; do
+    for scorer in graphs gop smoothed; do
+      options=(--scorer $scorer)
+      [[ $scorer != smoothed ]] || options=(--scorer gop --smoothing 1)
       k2mdd fit-ratings "$run/train.jsonl.gz" --ratings "$work/train.tsv" --wrong-below 0.5 \
-        --model "$run/model" --scorer $scorer --grammar "$here/conf/grammar.toml" \
+        --model "$run/model" "${options[@]}" --grammar "$here/conf/grammar.toml" \
         -o "$run/$scorer" --overwrite
       k2mdd detect "$run/test.jsonl.gz" --model "$run/$scorer" --grammar "$here/conf/grammar.toml" \
         -o "$run/$scorer.jsonl" --jobs 1 --overwrite

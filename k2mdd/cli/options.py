@@ -39,6 +39,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         choices=SYLLABLE_SCORES,
         help="how a word's score follows from its phones'",
     )
+    add("--smoothing", type=float, metavar="W", help="blend in the word's and utterance's means")
     add("--device", default="cpu", help="cpu, cuda or cuda:N")
     add_trust_option(parser)
 

@@ -22,6 +22,7 @@ class System:
     scorer: str = ""
     mix_on: str | None = None
     phonetic_weight: float | None = None
+    smoothing: float | None = None
     syllable_score: str | None = None
 
     def load(self, device: torch.device, trust: bool = False) -> Model:
@@ -43,6 +44,7 @@ class System:
         changes: dict[str, Any] = {
             "mix_on": self.mix_on,
             "phonetic_weight": self.phonetic_weight,
+            "smoothing": self.smoothing,
             "syllable": self.syllable_score,
         }
         given = {name: value for name, value in changes.items() if value is not None}

@@ -89,7 +89,10 @@ def weigh_frame_scores(
         tone = sites.allowed[sites.tone[sites.word[spans.site]]]
         likeliest = scored[rows[:, None], table - 1].argmax(1)  # for a prompt without tones
         label = table[rows, np.where(tone > 0, tone - 1, likeliest)]
-    score = out_of_100((gop if scorer.method == GOP else rank_ratio)(scored, label - 1))
+    score = (gop if scorer.method == GOP else rank_ratio)(scored, label - 1)
+    groups = sites.word[spans.site], sites.utterance[spans.site]
+    means = (np.bincount(own, score)[own] / np.bincount(own)[own] for own in groups)
+    score = out_of_100((score + scorer.smoothing * sum(means)) / (1 + 2 * scorer.smoothing))
     if scorer.mix_on:
         articulatory = _articulatory(evidence, spans, streams)
         mixed = np.isin(spans.label, _mixed_labels(scorer.mix_on, streams))

@@ -18,6 +18,9 @@ class Scorer:
     method: str = GRAPHS
     mix_on: str = ""  # the attribute value whose phones also get the articulatory score
     phonetic_weight: float = 0.2  # in that mix
+    smoothing: float = (
+        0.0  # the weight of the word's mean and the utterance's, against a phone's own
+    )
     syllable: str = ""  # how a word's score follows from its phones'; each method has a default
 
     def __post_init__(self) -> None:
@@ -27,8 +30,10 @@ class Scorer:
             raise unknown("syllable score", self.syllable, SYLLABLE_SCORES)
         if not 0 <= self.phonetic_weight <= 1:
             raise InputError(f"the phonetic weight must be from 0 to 1, not {self.phonetic_weight}")
-        if self.mix_on and not self.on_frames:
-            raise InputError(f"only the scorers {GOP} and {RANK_RATIO} mix in another score")
+        if not 0 <= self.smoothing <= 100:
+            raise InputError(f"smoothing must be from 0 to 100, not {self.smoothing}")
+        if (self.mix_on or self.smoothing) and not self.on_frames:
+            raise InputError(f"only the scorers {GOP} and {RANK_RATIO} are mixed or smoothed")
 
     @property
     def on_frames(self) -> bool:

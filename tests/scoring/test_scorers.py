@@ -70,3 +70,12 @@ def test_a_scorer_that_cannot_work_is_refused(detector):
         scored(detector, "gop", mix_on="retroflx")
     with pytest.raises(InputError, match="only the scorers gop and rank-ratio"):
         Scorer(mix_on="retroflex")
+
+
+def test_smoothing_blends_in_the_means_of_the_word_and_the_utterance(detector):
+    result = hear(scored(detector, "rank-ratio", smoothing=1), "pa1 ma1", "ba1 ma1")
+    plain = hear(scored(detector, "rank-ratio"), "pa1 ma1", "ba1 ma1").words[0].phones[0]
+    own = 0.2 * np.sqrt(plain.p_error / (1 - plain.p_error))  # Eq. 3, undone
+    expected = out_of_100(own * np.array([1 + 1 / 2 + 1 / 4, 1 / 2 + 1 / 4, 1 / 4, 1 / 4]) / 3)
+    scores = [phone.score for word in result.words for phone in word.phones]
+    assert scores == pytest.approx(expected, abs=0.1)
