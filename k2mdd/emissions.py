@@ -1,7 +1,7 @@
 """What a model hands to the search: named streams of frame log-probabilities."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -96,6 +96,10 @@ class Stream:
         priors = log_probs.new_tensor([self.log_priors])
         pooled = (log_probs.exp() @ classes + 1e-30).log() - (priors.exp() @ classes).log()
         return torch.cat([self.likelihoods(log_probs), pooled * self.acoustic_scale], dim=1)
+
+
+def attribute_streams(streams: Mapping[str, Stream]) -> list[Stream]:
+    return [stream for name, stream in streams.items() if name in stream.table.streams]
 
 
 @dataclass(frozen=True)

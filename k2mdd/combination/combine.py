@@ -13,7 +13,7 @@ import numpy as np
 from k2mdd.combination.bayes_risk import SymbolLattices, decode
 from k2mdd.grammar.grammar import CATCH_ALL
 from k2mdd.graphs.units import DISTORTED, EMPTY, Array
-from k2mdd.scoring.judge import Judgement
+from k2mdd.scoring.judge import Judgement, odds_of
 from k2mdd.search.evidence import Alternatives, Evidence, Sites
 
 _VOTE_WEIGHT = 0.8  # in ROVER, against the confidence
@@ -66,9 +66,7 @@ def _with_borrowed_tones(every: Sequence[Sites]) -> Sites:
 def _posteriors(evidence: Evidence, judgement: Judgement, right: Array, symbols: int) -> Array:
     """(sites, symbols). Every accepted sound counts as the one that the first model chose."""
     found, odds = evidence.alternatives, np.zeros((len(right), symbols))
-    np.add.at(
-        odds, (found.site, _symbol(found.label, symbols)), np.exp(judgement.log_odds.clip(-30, 30))
-    )
+    np.add.at(odds, (found.site, _symbol(found.label, symbols)), odds_of(judgement.log_odds))
     odds[np.arange(len(right)), right] = 1
     return np.asarray(odds / odds.sum(1, keepdims=True))
 

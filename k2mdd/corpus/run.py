@@ -1,7 +1,6 @@
 """Detection over a corpus: in parallel, in order, and resumable."""
 
 import contextlib
-import hashlib
 import os
 import sys
 import time
@@ -25,6 +24,7 @@ from k2mdd.corpus.utterance import Utterance
 from k2mdd.detector import Detector
 from k2mdd.errors import InputError
 from k2mdd.grammar.files import grammar_to_toml
+from k2mdd.models.model import digest
 from k2mdd.result import Result
 from k2mdd.runtime import CPU_BATCH_SECONDS, CUDA_BATCH_SECONDS, choose_device
 
@@ -158,7 +158,7 @@ def _identity(
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+    return digest(ascii(value).encode())
 
 
 def _refuse_own_input(output: Path, source: RecordedInput) -> None:

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from k2mdd.corpus.utterance import Utterance
 from k2mdd.detector import Detector
-from k2mdd.emissions import PHONES, Emissions, Stream
+from k2mdd.emissions import PHONES, Emissions, Stream, attribute_streams
 from k2mdd.errors import InputError
 from k2mdd.evaluation.metrics import percent
 from k2mdd.graphs.units import EMPTY, FINAL, START, UnitGraphs, starts_of
@@ -30,7 +30,7 @@ def recognition_errors(
     streams = detector.model.streams
     if streams[PHONES].speller:
         raise InputError("error rates need a model whose units are phones")
-    names = [name for name in streams if name == PHONES or name in streams[name].table.streams]
+    names = [PHONES, *(stream.name for stream in attribute_streams(streams))]
     edits, lengths = Counter[str](), Counter[str]()
     for jobs in detector.encode(utterances):
         usable = [(job.prompt, job.emissions) for job in jobs if job.prompt and job.emissions]

@@ -14,7 +14,7 @@ import safetensors
 import torch
 
 from k2mdd.audio import Samples
-from k2mdd.emissions import PHONES, Emissions, Stream
+from k2mdd.emissions import PHONES, Emissions, Stream, attribute_streams
 from k2mdd.errors import InputError, unknown
 from k2mdd.lang import Language
 from k2mdd.scoring.calibration import Calibration
@@ -134,9 +134,7 @@ class Model(ABC):
         """The model with another scorer, which its calibration and rater do not fit."""
         if replace(scorer, syllable="") == replace(self.scorer, syllable=""):
             return replace(self, scorer=scorer)
-        tables = [
-            stream.table for stream in self.streams.values() if stream.name in stream.table.streams
-        ]
+        tables = [stream.table for stream in attribute_streams(self.streams)]
         if scorer.method != GRAPHS and self.streams[PHONES].speller:
             raise InputError(f"the scorer {scorer.method} needs a model whose units are phones")
         if not tables and (scorer.mix_on or not (scorer.on_frames or scorer.method == GRAPHS)):

@@ -23,6 +23,7 @@ from k2mdd.scoring.calibration import Calibration, Curve
 from k2mdd.settings import from_mapping
 
 ONNX, TORCHSCRIPT = "network.onnx", "network.pt"
+_FILES = TOKENS, LEXICON, PIECES, ONNX, TORCHSCRIPT
 _LEAST_LOG_PROB = -60.0
 # Seconds in one call, and how many at either side only give context to the rest.
 _WINDOW, _OVERLAP = 24, 2
@@ -72,7 +73,7 @@ class OutsideModel(Model):
 
     @classmethod
     def read(cls, folder: Path, data: dict[str, Any], device: torch.device, trust: bool) -> Self:
-        files = _read_files(folder, (TOKENS, LEXICON, PIECES, ONNX, TORCHSCRIPT))
+        files = _read_files(folder, _FILES)
         return cls._assemble(from_mapping(_Description, data), files, device, trust)
 
     @classmethod
@@ -96,7 +97,7 @@ class OutsideModel(Model):
         return cls(streams=streams, device=device, described=described, files=files, tokens=tokens)
 
     def write(self, folder: Path) -> _Description:
-        for name in (TOKENS, LEXICON, PIECES, ONNX, TORCHSCRIPT):
+        for name in _FILES:
             if name in self.files:
                 (folder / name).write_bytes(self.files[name])
             else:  # or it would be read as part of this model
@@ -106,6 +107,10 @@ class OutsideModel(Model):
     @functools.cached_property
     def network_id(self) -> str:
         return digest(b"".join([ascii(self.described).encode(), *self.files.values()]))
+
+    @property
+    def _has_network(self) -> bool:
+        return ONNX in self.files or TORCHSCRIPT in self.files
 
     def emissions(self, log_probs: Any, duration: float | None = None) -> Emissions:
         """From log-probabilities or logits, (frames, tokens), in the order of `tokens.txt`."""
@@ -129,7 +134,7 @@ class OutsideModel(Model):
 
     def given_emissions(self, source: Any) -> Emissions | None:
         if LOG_PROBS_FIELD not in (getattr(source, "custom", None) or ()):
-            if not self.files.keys() & {ONNX, TORCHSCRIPT}:
+            if not self._has_network:
                 raise InputError(
                     f"the model has no network, so it needs cuts with {LOG_PROBS_FIELD}"
                 )
@@ -169,7 +174,7 @@ class OutsideModel(Model):
         # A session's threads do not survive a fork, so each process makes its own.
         loaded = vars(self).setdefault("_loaded", {})
         if os.getpid() not in loaded:
-            if not self.files.keys() & {ONNX, TORCHSCRIPT}:
+            if not self._has_network:
                 raise InputError("the model has no network, so it cannot listen to audio")
             load = _load_onnx if ONNX in self.files else _load_torchscript
             loaded[os.getpid()] = load(self)

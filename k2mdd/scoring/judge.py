@@ -18,12 +18,16 @@ class Judgement(NamedTuple):
     winner: Array  # the site's likeliest alternative, or -1
 
 
+def odds_of(log_odds: Array) -> Array:
+    return np.asarray(np.exp(log_odds.clip(-_LIMIT, _LIMIT)))
+
+
 def judge(evidence: Evidence, calibration: Calibration) -> Judgement:
     sites, alternatives = evidence.sites, evidence.alternatives
     site = alternatives.site
     log_ratio = calibration.log_ratio(alternatives, evidence.frames, sites.is_tone[site])
     log_odds = alternatives.log_odds + log_ratio
-    odds = np.bincount(site, np.exp(log_odds.clip(-_LIMIT, _LIMIT)), len(sites))
+    odds = np.bincount(site, odds_of(log_odds), len(sites))
     p_error = odds / (1 + odds)
     threshold = np.where(sites.is_tone, calibration.tones.threshold, calibration.phones.threshold)
     winner = np.full(len(sites), -1)

@@ -42,11 +42,14 @@ def _usual_errors(matcher: Matcher) -> Array:
     return table
 
 
-def _due(evidence: Evidence) -> Array:
-    """The prompt's phone at each frame, or 0."""
-    sites, due = evidence.sites, np.zeros_like(evidence.frame_label)
-    start, end = sites.start[sites.is_phone], sites.end[sites.is_phone]
-    due[spread(start, end - start)] = sites.expected[sites.is_phone].repeat(end - start)
+def _due(evidence: Evidence, index: int) -> Array:
+    """The prompt's phone at each frame of one utterance, or 0."""
+    sites, first = evidence.sites, evidence.batch.starts[index]
+    own = np.arange(*np.searchsorted(sites.utterance, [index, index + 1]))
+    own = own[sites.is_phone[own]]
+    lengths = sites.end[own] - sites.start[own]
+    due = np.zeros(evidence.batch.ends[index] - first, dtype=np.int64)
+    due[spread(sites.start[own] - first, lengths)] = sites.expected[own].repeat(lengths)
     return due
 
 
@@ -76,7 +79,7 @@ class Fit:
         aligned = posteriors[np.arange(len(label)), label.clip(0, posteriors.shape[1] - 1)]
         aligned = aligned * ~strange
         if aligned @ is_speech < _BEYOND_DOUBT * best.sum() and not self.stream.speller:
-            usual = _usual_errors(evidence.batch.grammar.matcher)[_due(evidence)[rows]]
+            usual = _usual_errors(evidence.batch.grammar.matcher)[_due(evidence, index)]
             aligned = np.maximum(aligned, (posteriors * usual).max(axis=1))
             strange &= aligned < 0.5
         own = is_speech & ~strange & (kind > Kind.LINK)

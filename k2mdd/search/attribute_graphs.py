@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from k2mdd.emissions import Stream
+from k2mdd.emissions import Stream, attribute_streams
 from k2mdd.search.evidence import Alternatives, Evidence, Sites
 from k2mdd.search.first_pass import FirstPass
 
@@ -13,8 +13,8 @@ from k2mdd.search.first_pass import FirstPass
 def weigh_on_attributes(evidence: Evidence, streams: Mapping[str, Stream]) -> Alternatives:
     """An error that several streams can tell gets the mean of their log-likelihood ratios."""
     parts = []
-    for name in (name for name in evidence.batch.stream.table.streams if name in streams):
-        batch = evidence.batch.on(name, streams, evidence.streams)
+    for stream in attribute_streams(streams):
+        batch = evidence.batch.on(stream.name, streams, evidence.streams)
         own = Evidence(batch, evidence.streams, Sites(batch))
         FirstPass(own)
         parts.append(

@@ -69,6 +69,6 @@ def _edited(phones: Sounds, stream: Stream) -> Array:
 
 def _parts(phones: Sounds, stream: Stream) -> tuple[int, int]:
     has_initial = bool(phones) and phones[0] in stream.language.consonants
-    final = stream.labels.get(" ".join(phones[has_initial:]), _NO_SUCH_PART)
+    final = stream.labels.get(stream.language.final_of(phones), _NO_SUCH_PART)
     is_final = final > len(stream.language.consonants)
     return stream.labels[phones[0]] if has_initial else 0, final if is_final else _NO_SUCH_PART

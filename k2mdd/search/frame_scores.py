@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from k2mdd.emissions import CTC, PHONES, TONAL_PHONES, Stream
+from k2mdd.emissions import CTC, PHONES, TONAL_PHONES, Stream, attribute_streams
 from k2mdd.grammar.grammar import CATCH_ALL
 from k2mdd.graphs.units import Array, Kind
 from k2mdd.heads import tonal_labels
@@ -108,21 +108,17 @@ def weigh_frame_scores(
     return Alternatives.create(spans.site, rule, heard, np.full(len(rows), -1), *odds)
 
 
-def _attribute_streams(streams: Mapping[str, Stream]) -> list[Stream]:
-    return [stream for name, stream in streams.items() if name in stream.table.streams]
-
-
 def _articulatory(evidence: Evidence, spans: Spans, streams: Mapping[str, Stream]) -> Array:
     """Eq. 5, for every phone in the place of each."""
     scores = [
         spans.mean(evidence.streams[stream.name].exp())[:, list(stream.labels.values())]
-        for stream in _attribute_streams(streams)
+        for stream in attribute_streams(streams)
     ]
     return np.asarray(100 * np.mean(scores, axis=0))
 
 
 def _mixed_labels(value: str, streams: Mapping[str, Stream]) -> list[int]:
-    stream = _attribute_streams(streams)[0]
+    stream = attribute_streams(streams)[0]
     phones = stream.language.phones if value == EVERY_PHONE else stream.table.members([value])
     return [stream.language.phone_labels[phone] for phone in phones]
 

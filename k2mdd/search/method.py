@@ -18,9 +18,7 @@ class Scorer:
     method: str = GRAPHS
     mix_on: str = ""  # the attribute value whose phones also get the articulatory score
     phonetic_weight: float = 0.2  # in that mix
-    smoothing: float = (
-        0.0  # the weight of the word's mean and the utterance's, against a phone's own
-    )
+    smoothing: float = 0.0  # the weight of the word's mean, and of the utterance's
     syllable: str = ""  # how a word's score follows from its phones'; each method has a default
 
     def __post_init__(self) -> None:

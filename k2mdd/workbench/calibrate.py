@@ -15,6 +15,7 @@ from k2mdd.evaluation.reference import CORRECT, UNKNOWN, Reference, Truth
 from k2mdd.graphs.units import Array
 from k2mdd.models.model import Model
 from k2mdd.scoring.calibration import Calibration, Curve
+from k2mdd.scoring.judge import odds_of
 from k2mdd.workbench.observations import Observations, observe
 from k2mdd.workbench.takes import read_takes, sample
 from k2mdd.workbench.trials import Method, plant
@@ -127,7 +128,7 @@ class _Cases:
     def p_error(self, curve: Curve) -> Array:
         """Of each word: that of its worst site."""
         log_odds = self._found.log_odds + curve.log_ratio(self._found, self._frames)
-        odds = np.bincount(self._site, np.exp(log_odds.clip(-30, 30)))
+        odds = np.bincount(self._site, odds_of(log_odds))
         worst = np.zeros(len(self._labels))
         worst[self._words] = np.maximum.reduceat(odds, self._first_site)
         return worst / (1 + worst)

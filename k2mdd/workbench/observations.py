@@ -12,6 +12,7 @@ from k2mdd.grammar.plans import WordPlan
 from k2mdd.graphs.units import Array
 from k2mdd.result import Result
 from k2mdd.scoring.calibration import Calibration
+from k2mdd.scoring.judge import odds_of
 from k2mdd.scoring.status import Fit
 from k2mdd.search.evidence import Alternatives, Evidence
 
@@ -42,7 +43,7 @@ class Observations:
 
     def likelihoods(self, calibration: Calibration) -> Array:
         """Calibrated likelihood ratios."""
-        return np.exp(calibration.log_ratio(self.found, self.frames, self.is_tone).clip(-30, 30))
+        return odds_of(calibration.log_ratio(self.found, self.frames, self.is_tone))
 
 
 def observe(detector: Detector, batches: Iterable[list[Job]]) -> Observations:
