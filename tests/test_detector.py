@@ -5,6 +5,7 @@ import statistics
 import subprocess
 from dataclasses import replace
 
+import lhotse
 import numpy as np
 import pytest
 import soundfile
@@ -156,3 +157,13 @@ def test_an_accent_is_not_off_script_under_a_grammar_that_lacks_its_rules(detect
     accented = read_corpus(corpora / "zh-dev-accented" / "trials.tsv")
     results = Detector(detector.model, Grammar()).detect_utterances(accented)
     assert {result.status for result in results} == {"ok"}
+
+
+def test_lhotse_cuts_are_judged_in_order(detector, demo):
+    cuts = []
+    for name, phrase in demo.items():
+        cut = lhotse.Recording.from_file(phrase["audio"], name).to_cut().with_id(name)
+        segment = lhotse.SupervisionSegment(name, name, 0, cut.duration, text=phrase["text"])
+        cuts.append(lhotse.utils.fastcopy(cut, supervisions=[segment]))
+    found = [(result.id, errors(result)) for result in detector.detect_cuts(lhotse.CutSet(cuts))]
+    assert found == list(PLANTED.items())

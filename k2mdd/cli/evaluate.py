@@ -76,6 +76,5 @@ def run(arguments: argparse.Namespace) -> None:
     if isinstance(figures, Agreement):
         print(f"correlation {figures.correlation}, mean squared error {figures.squared_error}")
     if figures.unusable:
-        print(
-            f"{figures.unusable} utterances have no usable result, and count against the detector"
-        )
+        how = "as lowest rated" if isinstance(figures, Agreement) else "against the detector"
+        print(f"{figures.unusable} utterances have no usable result, and count {how}")
