@@ -17,9 +17,11 @@ from k2mdd.result import AudioQuality
 PHONES = "phones"
 TONE = "tone"
 FINALS = "finals"  # consonants, and the rest of a syllable as one symbol
+ONSETS = "onsets"  # whether a frame is the first of a syllable
 TONAL_PHONES = "tonal-phones"  # consonants, and each vowel with each tone
 IN_CONTEXT = "tri-"  # before a stream's name: its symbols, split by both neighbours
 SILENCE = "sil"  # label 0 of every stream, and the blank of a CTC stream
+ONSET_SYMBOLS = "first", "later"
 HMM, CTC = "hmm", "ctc"
 
 # Every way to write a whole word in a model's own units; none if they cannot write it.
@@ -43,7 +45,12 @@ class Stream:
     @classmethod
     def create(cls, name: str, language: Language, table: AttributeTable) -> "Stream":
         """The stream of phones, of tones, or one of the table's, with flat priors."""
-        plain = {PHONES: language.phones, TONE: language.tones, FINALS: language.syllable_parts}
+        plain = {
+            PHONES: language.phones,
+            TONE: language.tones,
+            FINALS: language.syllable_parts,
+            ONSETS: ONSET_SYMBOLS,
+        }
         symbols = plain.get(name) or tuple(
             dict.fromkeys(table.symbol(name, phone) for phone in language.phones)
         )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from k2mdd.arrays import Array
-from k2mdd.emissions import FINALS, IN_CONTEXT, PHONES, TONAL_PHONES, TONE, Stream
+from k2mdd.emissions import FINALS, IN_CONTEXT, ONSETS, PHONES, TONAL_PHONES, TONE, Stream
 from k2mdd.errors import unknown
 from k2mdd.lang import AttributeTable, Language
 
@@ -21,7 +21,7 @@ def create_head(
     """A context-dependent head has the plain symbols first, for all unlisted `contexts`."""
     spelling = [PHONES, *table.streams]
     known = [*spelling, *(IN_CONTEXT + plain for plain in spelling)]
-    known += [TONE, TONAL_PHONES] * bool(language.tones) + [FINALS] * bool(language.finals)
+    known += [TONE, TONAL_PHONES, ONSETS] * bool(language.tones) + [FINALS] * bool(language.finals)
     if name not in known:
         raise unknown("head", name, known)
     if name == TONAL_PHONES:

@@ -20,13 +20,11 @@ _TONE_REACH_SECONDS, _WORST_TONE_FIT = 0.09, -8.0
 _LEAST_LOG_ODDS = -2.0  # or the lattice could not overrule it
 
 
-def evened(path: Path, frames: EmissionBatch, stream: Stream) -> Path:
+def evened(path: Path) -> Path:
     """Syllables that meet in one vowel, as in fu2 wu4, share its frames equally.
 
     Every division of them scores the same, so the search's own is arbitrary.
     """
-    if not _has_syllables(frames, stream):
-        return path
     rows = np.flatnonzero(path.end > path.start)
     own = path.select(rows)
     joins = (np.diff(own.label) == 0) & (np.diff(own.word) != 0) & (np.diff(own.utterance) == 0)
@@ -40,7 +38,7 @@ def evened(path: Path, frames: EmissionBatch, stream: Stream) -> Path:
     return replace(path, start=start, end=end)
 
 
-def _has_syllables(frames: EmissionBatch, stream: Stream) -> bool:
+def has_syllables(frames: EmissionBatch, stream: Stream) -> bool:
     return stream.topology != CTC and TONE in frames.streams
 
 
@@ -59,7 +57,7 @@ def omission_log_odds(path: Path, sites: Sites, frames: EmissionBatch, stream: S
     taken its frames, and whose tone is not heard. Only a word with a tone is surely a syllable.
     """
     log_odds = np.zeros(len(sites.plans))
-    if not _has_syllables(frames, stream):
+    if not has_syllables(frames, stream):
         return log_odds
     lengths, is_squeezed = word_lengths(path, sites, stream)
     tones = sites.expected[sites.tone] - len(stream.language.phones)

@@ -15,7 +15,7 @@ from k2mdd.graphs.sites import Sites
 from k2mdd.graphs.units import PAUSE, Kind
 from k2mdd.lang import Prompt
 from k2mdd.search.decode import BEAM, decode
-from k2mdd.search.durations import evened, omission_log_odds, word_lengths
+from k2mdd.search.durations import evened, has_syllables, omission_log_odds, word_lengths
 from k2mdd.search.evidence import SOUNDS
 from k2mdd.search.findings import Pass, Path
 
@@ -67,7 +67,7 @@ class FirstPass(NamedTuple):
 
 def first_pass(batch: Batch) -> FirstPass:
     plain = batch.search(SOUNDS)
-    path = evened(plain.path, batch.frames, batch.compiler.stream)
+    path = evened(plain.path) if has_syllables(batch.frames, batch.compiler.stream) else plain.path
     omission = omission_log_odds(path, batch.sites, batch.frames, batch.compiler.stream)
     words = _unexplained_words(path, batch, omission > _SUSPECT_LOG_ODDS)
     unexplained = np.logical_or.reduceat(words, batch.sites.first_word)

@@ -16,7 +16,7 @@ from k2mdd.lang import Prompt
 from k2mdd.search.alignment import Alignment, Choice, best_paths
 from k2mdd.search.catch_all import catch_all
 from k2mdd.search.decode import BEST_PATH_BEAM
-from k2mdd.search.durations import evened
+from k2mdd.search.durations import evened, has_syllables
 from k2mdd.search.evidence import SOUNDS, Evidence, Excerpt
 from k2mdd.search.findings import Alternatives, Pass, Path
 from k2mdd.search.first_pass import Batch, first_pass
@@ -55,7 +55,7 @@ class Searcher:
         sites, frames, stream = batch.sites, batch.frames, self.streams[PHONES]
         aligning, deciding = first_pass(batch)
         path, slips = best_paths(aligning)
-        path = evened(path, frames, stream)
+        path = evened(path) if has_syllables(frames, stream) else path
         choice = Choice.of(path, slips, sites)
         alignment = Alignment.of(path, slips, sites, frames.starts, frames.rows)
         if stream.speller:

@@ -21,8 +21,9 @@ _LONGEST_STRETCH = 130
 _NOISE_SHARE = 0.015
 _SHORTEST_LONE_TONE = 9  # frames; a shorter syllable owes its tone to its neighbours
 _MOST_TALKERS = 4
-# While an example is made, its labels have one more column: 1 where a word is cut off.
-_PARTIAL = len(COLUMNS)
+# While an example is made, its labels have two more columns: a number that differs between
+# neighbouring words, and 1 where a word is cut off.
+_WORD, _PARTIAL = len(COLUMNS), len(COLUMNS) + 1
 _ANY_WORD = Word("?", "?", ())  # a wildcard in the graphs
 
 
@@ -38,7 +39,7 @@ class Batch(NamedTuple):
     """Examples end to end with silence between, as utterances lie in detection. On the CPU."""
 
     inputs: torch.Tensor  # (rows, width)
-    labels: Array  # (frames, COLUMNS)
+    labels: Array  # (frames, COLUMNS + 1), where the last column has the onsets
     spans: list[Span]
 
 
@@ -110,9 +111,9 @@ class Examples:
             if self._config.perturb and (front_end.is_default or front_end.is_fbank):
                 frames[:, : front_end.config.size] *= rng.uniform(0.92, 1.08)
                 augment.mask_bands(frames, rng, front_end.config.size)
-            gap, targets = int(rng.integers(3, 12)), example.labels[:, :_PARTIAL]
+            gap, targets = int(rng.integers(3, 12)), _with_onsets(example.labels)
             inputs += [frames, np.zeros((gap * self._rows, frames.shape[1]), np.float32)]
-            pause = np.full((gap, len(COLUMNS)), IGNORED)
+            pause = np.full((gap, targets.shape[1]), IGNORED)
             pause[0] = 0
             labels += [targets, pause]
             whole = size + np.flatnonzero(example.labels[:, _PARTIAL] == 0)
@@ -143,6 +144,7 @@ class Examples:
         if self._front_end.is_native:
             augment.change_voice(raw, rng, config.new_voices, _happens(config.children, rng))
             if _happens(config.talk, rng):
+                raw, labels = _between_pauses(raw, labels, rng.integers(0, 15, 2))
                 augment.add_talk(raw, self._talkers(example.speaker, rng), rng)
             augment.change_room(raw, rng)
             if _happens(config.clipped, rng):
@@ -158,12 +160,14 @@ class Examples:
     def _cut(self, index: int, start: int, end: int) -> _Example:
         clip, targets = self._clips[index]
         raw = torch.tensor(clip.features[start * self._rows : end * self._rows]).float().numpy()
-        labels, words = np.pad(targets.labels[start:end], ((0, 0), (0, 1))), []
-        for first, last in targets.words.tolist() if self._language else ():
-            if start <= first < last <= end:
+        labels, words = np.pad(targets.labels[start:end], ((0, 0), (0, 2))), []
+        for first, last in targets.words.tolist():
+            if first >= end or last <= start:
+                continue
+            is_whole = start <= first and last <= end
+            labels[max(first - start, 0) : last - start, _WORD:] = index << 16 | last, not is_whole
+            if is_whole and last > first and self._language:
                 words.append(self._word(targets.labels[first:last, 0]))
-            elif first < end and last > start:
-                labels[max(first - start, 0) : last - start, _PARTIAL] = 1
         return _Example(raw, labels, tuple(words), clip.speaker)
 
     def _word(self, labels: Array) -> Word:
@@ -204,16 +208,31 @@ class Examples:
         if not self._front_end.is_pretrained and rng.random() < self._config.truncated:
             raw, labels = _cut_tight(raw, labels, rng)
         if self._front_end.is_native and rng.random() < 0.3:  # a pause, which noise may then fill
-            pause = np.array([rng.integers(1, 6, 2), (0, 0)])
-            raw = np.pad(raw, pause * SUBSAMPLING, constant_values=augment.SILENT)
-            raw[raw[:, VOICING] == augment.SILENT, MELS:] = 0, 5
-            labels = np.pad(labels, pause)
+            raw, labels = _between_pauses(raw, labels, rng.integers(1, 6, 2))
         return _Example(raw, labels, words, speaker)
 
 
 def _happens(share: float, rng: np.random.Generator) -> bool:
     """What is turned off draws no number, and so leaves the other draws as they are."""
     return share > 0 and rng.random() < share
+
+
+def _between_pauses(raw: Array, labels: Array, frames: Array) -> tuple[Array, Array]:
+    """With so many `frames` of digital silence before and after."""
+    pause = np.array([frames, (0, 0)])
+    raw = np.pad(raw, pause * SUBSAMPLING, constant_values=augment.SILENT)
+    raw[raw[:, VOICING] == augment.SILENT, MELS:] = 0, 5
+    return raw, np.pad(labels, pause)
+
+
+def _with_onsets(labels: Array) -> Array:
+    """A batch's labels from an example's. Onsets come last, as a change of tempo drops frames."""
+    word = labels[:, _WORD]
+    is_first = np.diff(word, prepend=0) != 0
+    onsets = np.where(word > 0, np.where(is_first, 1, 2), np.where(labels[:, 0], IGNORED, 0))
+    if word.any() and labels[opening := (word > 0).argmax(), _PARTIAL]:
+        onsets[opening] = IGNORED  # it began before the example did
+    return np.column_stack([labels[:, :_WORD], onsets])
 
 
 def _cut_tight(raw: Array, labels: Array, rng: np.random.Generator) -> tuple[Array, Array]:

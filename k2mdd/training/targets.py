@@ -18,6 +18,7 @@ from k2mdd.graphs.compiler import GraphCompiler
 from k2mdd.graphs.units import Kind
 from k2mdd.lang import Language
 from k2mdd.search.decode import BEST_PATH_BEAM, decode
+from k2mdd.search.durations import evened
 from k2mdd.search.evidence import SOUNDS
 from k2mdd.search.findings import Pass
 from k2mdd.training.store import Clip
@@ -106,7 +107,8 @@ def _align(
     dense = compiler.dense([Emissions(streams, 0.0, 0.0, 0.0) for streams in outputs])
     graphs = compiler.compile([clip.prompt for clip in clips]).to(model.device)
     found = Pass.of(SOUNDS, decode(graphs, dense, BEST_PATH_BEAM))
-    path = found.path.select(found.path.site >= 0)
+    path = evened(found.path) if TONE in model.streams else found.path
+    path = path.select(path.site >= 0)
     columns = path.word, found.sites.slot[path.site], path.branch, path.kind, path.label
     steps = np.column_stack([*columns, path.start, path.end])
     by_clip = np.split(steps, np.searchsorted(path.utterance, np.arange(1, len(clips))))

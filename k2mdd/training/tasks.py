@@ -12,6 +12,7 @@ from k2mdd.emissions import (
     FINALS,
     HMM,
     IN_CONTEXT,
+    ONSETS,
     PHONES,
     SILENCE,
     TONAL_PHONES,
@@ -36,10 +37,12 @@ class Task:
         return self.head.name.removeprefix(IN_CONTEXT)
 
     def targets(self, labels: Array) -> Array:
-        """From the labels of a run of frames, (frames, COLUMNS)."""
+        """From the labels of a run of frames, as in a `Batch`."""
         head, phones = self.head, labels[:, 0]
         if head.name in COLUMNS:
             return labels[:, COLUMNS.index(head.name)]
+        if head.name == ONSETS:
+            return labels[:, len(COLUMNS)]
         if head.name == TONAL_PHONES:
             tonal = tonal_labels(head)[phones.clip(min=0), labels[:, 1].clip(min=0)]
             return np.where((tonal == 0) & (phones != 0), IGNORED, tonal)
