@@ -57,8 +57,8 @@ def new_file(path: Path, overwrite: bool) -> Iterator[Path]:
 def new_folder(path: Path, overwrite: bool, stale: Iterable[str] = ()) -> Iterator[Path]:
     """An empty folder to fill, whose files become those of `path` if the block succeeds.
 
-    A new `path` appears in one step. In an existing one, other files stay, and nothing changes
-    until every new file is whole; then each is renamed into place.
+    They all arrive in one step, and other files in `path` stay. Where the folder itself must
+    stay (see `_swap`), nothing changes until every new file is whole; then each is renamed.
 
     Args:
         overwrite: whether files of the same names may be replaced.
@@ -73,9 +73,10 @@ def new_folder(path: Path, overwrite: bool, stale: Iterable[str] = ()) -> Iterat
         moves = list(_moves(staged, _real(path)))
         for old in (*outdated, *(target for _, target in moves)):
             check_free(old, overwrite)
-        _move(moves)
-        for old in outdated:
-            old.unlink()
+        if not _swap(staged, _real(path), moves, outdated):
+            _move(moves)
+            for old in outdated:
+                old.unlink()
 
 
 @contextlib.contextmanager
@@ -165,11 +166,51 @@ def _moves(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:
         yield source, target
 
 
-def _move(moves: list[tuple[Path, Path]]) -> None:
+def _swap(staged: Path, folder: Path, moves: list[tuple[Path, Path]], outdated: list[Path]) -> bool:
+    """Exchanges `folder` for one that has the staged files and links to its others.
+
+    False, with nothing changed, for a folder that work may be going on in: the current one, or
+    one with further folders. Also where the system cannot do it, as at a mount point.
+    """
+    if not folder.is_dir() or Path.cwd().is_relative_to(folder):
+        return False
+    gone = {staged, *(target for _, target in moves), *(_real(p.parent) / p.name for p in outdated)}
+    kept = [path for path in folder.rglob("*") if not gone & {path, *path.parents}]
+    inner = {path.relative_to(staged) for path in staged.rglob("*") if path.is_dir()}
+    if any(p.is_dir() and (p.is_symlink() or p.relative_to(folder) not in inner) for p in kept):
+        return False
+    _settle(moves)
+    twin = folder.with_name(staged.name)
+    try:
+        from atomicswap import swap
+
+        shutil.rmtree(twin, ignore_errors=True)  # what a killed run left
+        shutil.copytree(staged, twin, copy_function=os.link)
+        for path in (folder, *kept):
+            if path.is_dir():
+                shutil.copystat(path, twin / path.relative_to(folder))
+            else:
+                os.link(path, twin / path.relative_to(folder), follow_symlinks=False)
+        swap(twin, folder)
+    except (OSError, NotImplementedError):
+        shutil.rmtree(twin, ignore_errors=True)
+        return False
+    for name in {path.name for path in twin.iterdir()} - {path.name for path in folder.iterdir()}:
+        if folder / name not in gone:  # another program has written it meanwhile
+            (twin / name).rename(folder / name)
+    shutil.rmtree(twin, ignore_errors=True)
+    return True
+
+
+def _settle(moves: list[tuple[Path, Path]]) -> None:
     for source, target in moves:
         if target.exists():  # some disks report that they are full only now
             _flush(source)
             shutil.copymode(target, source)
+
+
+def _move(moves: list[tuple[Path, Path]]) -> None:
+    _settle(moves)
     for source, target in moves:
         source.replace(target)
 
