@@ -14,7 +14,7 @@ from k2mdd.errors import InputError
 
 # WAV, its large form, and AIFF: how a chunk opens, and which chunk holds the audio.
 _CHUNKED = {b"RIFF": ("<4sI", b"data"), b"RF64": ("<4sI", b"data"), b"FORM": (">4sI", b"SSND")}
-_PLACEHOLDER_BYTES = 0x7F000000  # a writer that cannot seek back states a size of this or more
+PLACEHOLDER_BYTES = 0x7F000000  # a writer that cannot seek back states a size of this or more
 _MISCOUNT_BYTES = 128  # some writers count the header as audio
 _OGG_OPENING = re.compile(rb"OggS\x00\x02")
 # How files open of which, when two are joined, the decoders may read only the first.
@@ -101,7 +101,7 @@ def _inspect_chunks(file: BinaryIO, opening: bytes, size: int, name: str) -> Len
         end = file.seek(start + stated + stated % 2)
         if chunk != audio_chunk:
             continue
-        if stated >= _PLACEHOLDER_BYTES and large is None:
+        if stated >= PLACEHOLDER_BYTES and large is None:
             return Length.STATED  # libsndfile then reads to the end of the file
         if end - size > _MISCOUNT_BYTES:
             raise cut_short(name, (size - start) / stated)

@@ -1,12 +1,15 @@
 """Part of a recording, as Kaldi data directories and TextGrids give it."""
 
-import struct
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from k2mdd.data import audio
-from k2mdd.data.decoding import Encoded, decode
+from k2mdd.data.containers import PLACEHOLDER_BYTES, cut_short
+from k2mdd.data.decoding import Channels, decode
 from k2mdd.data.pipes import Pipe
 from k2mdd.errors import InputError
 from k2mdd.settings import open_input
@@ -21,13 +24,24 @@ class ArkEntry:
     path: Path
     offset: int
 
-    def fetch(self) -> bytes:
+    def read(self, start: float, end: float | None) -> tuple[Channels, int]:
+        """As `decode` does for a file."""
+        import kaldi_native_io
+
         with open_input(self.path) as file:
+            size = file.seek(0, os.SEEK_END) - self.offset
             file.seek(self.offset)
-            header = file.read(8)
-            if len(header) < 8 or header[:4] != b"RIFF":
-                raise InputError(f"{self.path} holds no WAV audio at byte {self.offset}")
-            return header + file.read(struct.unpack("<I", header[4:])[0])
+            promised = int.from_bytes(file.read(8)[4:], "little") + 8
+        place = f"{self.path} at byte {self.offset}"
+        try:  # absolute, so that no name is taken for a command
+            wave = kaldi_native_io.read_wave(f"{self.path.absolute()}:{self.offset}")
+        except RuntimeError:
+            raise InputError(f"there is no 16-bit WAV audio in {place}") from None
+        if size < promised < PLACEHOLDER_BYTES:  # which the library only warns of
+            raise cut_short(f"the audio in {place}", size / promised)
+        rate = round(wave.sample_freq)
+        span = slice(round(start * rate), None if end is None else round(end * rate))
+        return wave.data.numpy()[:, span] / np.float32(1 << 15), rate
 
 
 @dataclass(frozen=True)
@@ -49,8 +63,11 @@ class Segment:
         return None if self.end is None else self.end - self.start
 
     def load_audio(self) -> audio.Samples:
-        encoded: Encoded = self.origin if isinstance(self.origin, Path) else self.origin.fetch()
-        channels, rate = decode(encoded, self.start, self.end)
+        origin = self.origin.fetch() if isinstance(self.origin, Pipe) else self.origin
+        span = self.start, self.end
+        channels, rate = (
+            origin.read(*span) if isinstance(origin, ArkEntry) else decode(origin, *span)
+        )
         if (self.channel or 0) >= len(channels):
             raise InputError(f"the recording {self.recording_id!r} has no channel {self.channel}")
         if self.start and not channels.size:

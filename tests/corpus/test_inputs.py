@@ -213,6 +213,14 @@ def test_kaldi_takes_the_stated_channel_or_else_the_first(recording, tmp_path, e
             utterance.load_audio()
 
 
+def test_an_archive_that_is_cut_short_or_holds_no_audio_is_named(recording, tmp_path):
+    (tmp_path / "wav.ark").write_bytes(b"a " + (tmp_path / "talk.wav").read_bytes()[:-9000])
+    write_files(tmp_path, {"wav.scp": "a wav.ark:2\nb wav.ark:9", "text": "a 好\nb 好"})
+    for utterance, cause in zip(read_corpus(tmp_path), ("cut short", "no 16-bit"), strict=True):
+        with pytest.raises(InputError, match=cause):
+            utterance.load_audio()
+
+
 def test_a_command_runs_once_for_all_its_segments(recording, tmp_path, small_chunks):
     scp = "".join(f"{n} echo >> {tmp_path}/{n}.ran; cat {tmp_path}/talk.wav |\n" for n in "rs")
     segments = "".join(f"{n} {'rs'[n % 2]} {n / 4} {n / 4 + 0.5}\n" for n in range(8))
