@@ -94,3 +94,13 @@ def test_a_combination_and_its_members_are_migrated(tmp_path):
     assert isinstance(model, Combination)
     assert (model.method, model.weights) == ("rover", (0.75, 0.25))
     assert model.members[1].fingerprint == Model.load(RELEASED / "model").fingerprint
+
+
+def test_stored_emissions_of_a_recogniser_of_characters_follow_the_new_readings():
+    """Its 行 and 差 have gained readings, and it takes the bytes of 吗 as blank."""
+    detector = Detector(RELEASED / "characters" / "model")
+    cuts = read_corpus(RELEASED / "characters" / "emissions.jsonl")
+    wrong, right, in_bytes = detector.detect_utterances(cuts)
+    assert errors(wrong) == SH_AS_S
+    assert (right.status, errors(right)) == ("ok", [])
+    assert "run `k2mdd encode` again" in in_bytes.message

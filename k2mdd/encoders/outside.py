@@ -18,7 +18,7 @@ from k2mdd.data.utterance import LOG_PROBS_FIELD
 from k2mdd.emissions import CTC, HMM, PHONES, Emissions
 from k2mdd.encoders.encoder import Encoder, digest
 from k2mdd.encoders.pieces import TOKENS
-from k2mdd.encoders.tokens import LANG_DIR_FILES, Tokens, read_tokens, spell_sample
+from k2mdd.encoders.tokens import LANG_DIR_FILES, LEAST_LOG_PROB, Tokens, read_tokens, spell_sample
 from k2mdd.errors import InputError, unknown
 from k2mdd.lang import load_language
 from k2mdd.settings import from_mapping, read_bytes
@@ -26,7 +26,6 @@ from k2mdd.settings import from_mapping, read_bytes
 ONNX, TORCHSCRIPT = "network.onnx", "network.pt"
 FILES = *LANG_DIR_FILES, ONNX, TORCHSCRIPT
 _MOST_MEGABYTES = 8192
-_LEAST_LOG_PROB = -60.0
 # Seconds in one call, and how many at either side only give context to the rest.
 _WINDOW, _OVERLAP = 24, 2
 _SHORTEST_SECONDS = 0.5  # the subsampling of some networks fails on less
@@ -140,7 +139,7 @@ class OutsideEncoder(Encoder):
                 f"{len(frames)} frames in {duration:g} s do not fit a frame shift of {shift:g} s; "
                 "import the model with the right --frame-shift"
             )
-        pooled = self.tokens.pool(frames.softmax(1)).clamp(min=math.exp(_LEAST_LOG_PROB)).log()
+        pooled = self.tokens.pool(frames.softmax(1)).clamp(min=math.exp(LEAST_LOG_PROB)).log()
         return Emissions({PHONES: pooled}, shift, 0.0, duration or len(frames) * shift)
 
     def given_emissions(self, source: Any) -> Emissions | None:

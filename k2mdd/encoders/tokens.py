@@ -30,7 +30,8 @@ LANG_DIR_FILES = TOKENS, LEXICON, PIECES, BYTE_PIECES  # the network's id depend
 _KALDI_NOISES = ("sil", "spn", "nsn", "sp")
 _WORD_EDGES = ("|", WORD_START)
 _SUFFIX = re.compile(r"\d?(_[BIES])?$")  # stress or tone, and Kaldi's position
-_OTHER_SPEECH = "?"  # the unit of all tokens that write no syllable
+OTHER_SPEECH = "?"  # the unit of all tokens that write no syllable
+LEAST_LOG_PROB = -60.0
 _CACHED_READINGS = 200_000
 _ENGLISH_SAMPLE = (
     "The quick brown fox jumps over the lazy dog. We think that they should have been there with "
@@ -50,12 +51,6 @@ class Tokens:
     @property
     def size(self) -> int:
         return len(self.names)
-
-    @property
-    def is_partition(self) -> bool:
-        """Whether each token counts toward one label, and each label has a token."""
-        labels = self.columns[1]
-        return len(labels) == self.size and len(labels.unique()) == len(self.stream.symbols)
 
     def pool(self, probabilities: torch.Tensor) -> torch.Tensor:
         """From (frames, tokens) to (frames, symbols of the stream), on the same device."""
@@ -102,7 +97,7 @@ def spell_sample(tokens: Tokens) -> float:
     if speller is None:
         return 1.0
     texts = (content.decode(errors="ignore") for content in token_bytes(tokens.names))
-    if language.finals and (runs := [t for t in texts if len(t) > 1 and all(map(_is_han, t))]):
+    if language.finals and (runs := [t for t in texts if len(t) > 1 and all(map(is_han, t))]):
         raise InputError(
             f"{TOKENS} has pieces of several characters ({' '.join(runs[:10])}), which cannot be "
             "judged syllable by syllable; use a model whose pieces each lie within one character"
@@ -253,13 +248,13 @@ def _in_characters(
             members[number] = [parts[name]]
             continue
         units = [_reader(language).spell(reading) for reading in readings]
-        members[number] = list(dict.fromkeys(units)) or [_OTHER_SPEECH]
+        members[number] = list(dict.fromkeys(units)) or [OTHER_SPEECH]
         for reading, unit in zip(readings, units, strict=True):
             ways[reading] = [[unit]]
     if parts:
         lexicon = _lexicon(files)
         write = piece_writer(files, names, lexicon)
-        for character in dict.fromkeys([*_everyday(72), *filter(_is_han, lexicon)]):
+        for character in dict.fromkeys([*_everyday(72), *filter(is_han, lexicon)]):
             for pieces in write(character):
                 run = [parts.get(piece, "") for piece in pieces if piece != WORD_START]
                 for reading in _syllables(character, language) if all(run) else ():
@@ -299,17 +294,17 @@ def _lexicon(files: Mapping[str, bytes]) -> dict[str, list[list[str]]]:
 def _everyday(rows: int) -> str:
     """The characters of GB 2312, whose first 40 rows hold the common ones, and all 72 the rest."""
     codes = (bytes([0xB0 + row, cell]) for row in range(rows) for cell in range(0xA1, 0xFF))
-    return "".join(filter(_is_han, (code.decode("gb2312", "ignore") for code in codes)))
+    return "".join(filter(is_han, (code.decode("gb2312", "ignore") for code in codes)))
 
 
-def _is_han(text: str) -> bool:
+def is_han(text: str) -> bool:
     return len(text) == 1 and unicodedata.name(text, "").startswith("CJK")
 
 
 @functools.lru_cache(_CACHED_READINGS)
 def _syllables(text: str, language: Language) -> tuple[Reading, ...]:
     """The readings of one written character."""
-    if not _is_han(text):
+    if not is_han(text):
         return ()
     try:
         word = _reader(language).read(text).words[0]

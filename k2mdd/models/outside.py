@@ -1,13 +1,16 @@
 """A model made of somebody else's network, or of the log-probabilities that it gave."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from k2mdd.data.stored_emissions import symbols_checksum
 from k2mdd.data.utterance import EMISSIONS_FIELD, Utterance
 from k2mdd.emissions import CTC, PHONES, Emissions
+from k2mdd.encoders.first_units import FirstUnits
 from k2mdd.encoders.outside import OutsideEncoder
+from k2mdd.encoders.pieces import FALLBACK_BYTE
 from k2mdd.errors import InputError
 from k2mdd.models.model import Model
 from k2mdd.scoring.calibration import Calibration, Curve
@@ -42,10 +45,16 @@ class OutsideModel(Model):
         return self.encoder.emissions(log_probs, duration)
 
     def given_emissions(self, utterance: Utterance) -> Emissions | None:
-        """Stored emissions in other units are made again: those follow the dictionary too."""
+        """Units follow the dictionary too, so those of stored emissions may be others."""
         given = super().given_emissions(utterance)
-        if not utterance.has_emissions or self._has_units(utterance.source):
+        if not (given and utterance.has_emissions):
             return given
+        header, stream = utterance.source.custom[EMISSIONS_FIELD], self.streams[PHONES]
+        if not stream.speller or header.get("symbols") == symbols_checksum(self.streams):
+            return given
+        if "symbols" not in header and self._was_heard(utterance.text, given):
+            frames = self._first_units.migrated(given.streams[PHONES], len(stream.symbols))
+            return replace(given, streams={PHONES: frames})
         try:
             return self.encode([utterance.load_audio()])[0]
         except InputError as error:
@@ -54,10 +63,14 @@ class OutsideModel(Model):
                 "run `k2mdd encode` again"
             ) from None
 
-    def _has_units(self, cut: Any) -> bool:
-        header = cut.custom[EMISSIONS_FIELD]
-        if "symbols" in header:
-            return bool(header["symbols"] == symbols_checksum(self.streams))
-        # The first release stored only their number, and gave polyphones other readings.
-        has_width = header["streams"] == {PHONES: len(self.streams[PHONES].symbols)}
-        return has_width and self.encoder.tokens.is_partition
+    def _was_heard(self, text: str, stored: Emissions) -> bool:
+        """Whether emissions of version 0.1.0, which name no symbols, hold what `text` needs."""
+        first, stream = self._first_units, self.streams[PHONES]
+        if first.width != stored.streams[PHONES].shape[1]:
+            return False
+        has_bytes = self.language.finals and any(map(FALLBACK_BYTE.fullmatch, stream.symbols))
+        return not has_bytes or first.characters.issuperset(filter(str.isalnum, text))
+
+    @functools.cached_property
+    def _first_units(self) -> FirstUnits:
+        return FirstUnits.of(self.encoder.tokens)

@@ -1,21 +1,17 @@
 """Outside models whose tokens are sentence pieces, bytes or characters."""
 
 import io
-import json
 import re
 import string
 
 import pytest
 import sentencepiece
-import soundfile
-import torch
 
-from k2mdd import Detector, Model
+from k2mdd import Model
 from k2mdd.cli import main
-from k2mdd.corpus.inputs import read_corpus
 from k2mdd.encoders.pieces import token_bytes
 from k2mdd.models.outside import OutsideModel
-from tests.models.test_outside import ARPABET, FOUND, hear, lang_dir, spikes
+from tests.models.test_outside import ARPABET, FOUND, hear, lang_dir
 from tests.synthetic import errors
 
 ENGLISH = ["I THINK SO", "WE SINK", "A WASP", "GRASP", "CRISP", string.ascii_uppercase]
@@ -107,39 +103,3 @@ def test_the_network_id_is_that_of_the_first_release(tmp_path):
     (tmp_path / "tokens.txt").write_bytes((tmp_path / "tokens.txt").read_text().encode())
     OutsideModel.create(tmp_path, "eng").save(tmp_path / "model")
     assert Model.load(tmp_path / "model").network_id == "5a732323aacd199a"
-
-
-class Recital(torch.nn.Module):
-    def __init__(self, frames):
-        super().__init__()
-        self.register_buffer("frames", torch.cat([frames, frames[:1].repeat(99, 1)]))
-
-    def forward(self, x, x_lens):
-        return self.frames[None, : x.shape[1] // 4]
-
-
-@pytest.mark.parametrize(("last", "are_kept"), [("是", True), ("行", False)])
-def test_released_emissions_are_kept_unless_polyphones_may_have_moved_their_columns(
-    tmp_path, monkeypatch, demo, last, are_kept
-):
-    monkeypatch.chdir(tmp_path)
-    tokens = ["<blk>", "老", "师", "丝", last]
-    torch.jit.script(Recital(spikes(tokens, "老 丝"))).save("network.pt")
-    model = OutsideModel.create(lang_dir(tmp_path, tokens), "cmn", "network.pt", trust=True)
-    model.save("model")
-    soundfile.write("a.wav", *soundfile.read(demo["correct"]["audio"]))
-    (tmp_path / "a.csv").write_text("audio,text\na.wav,老师\n", "utf-8")
-    assert main(["encode", "a.csv", "-o", "new.jsonl", "--model", "model", "--trust-model"]) == 0
-    cut = json.loads((tmp_path / "new.jsonl").read_text("utf-8"))
-    del cut["custom"]["k2mdd_emissions"]["symbols"]
-    (tmp_path / "released.jsonl").write_text(json.dumps(cut))
-
-    def judge(name):
-        return next(Detector(model).detect_utterances(read_corpus(name)))
-
-    wrong = [("师", "sh", "s", "insufficient-retroflex")]
-    assert errors(judge("released.jsonl")) == wrong
-    (tmp_path / "a.wav").unlink()
-    assert errors(judge("new.jsonl")) == wrong
-    without_audio = judge("released.jsonl")
-    assert errors(without_audio) == wrong if are_kept else "other units" in without_audio.message
