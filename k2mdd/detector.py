@@ -1,5 +1,6 @@
 """The way in: audio and text to results."""
 
+import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -95,6 +96,7 @@ class Detector:
         self.compiler: GraphCompiler = self._searchers[0].compiler
         self.lexicon, self.reader = self.compiler.lexicon, self.compiler.reader
         self.on_lattice = on_lattice
+        self._feedback, self._earlier = feedback, dict[str, Detector]()
         self._batch_seconds = batch_seconds(self.model.device)
         self._explainer = Explainer(self.grammar, feedback)
         self._cutter = PassageCutter(self.model.streams[PHONES], self.grammar)
@@ -172,6 +174,14 @@ class Detector:
         Args:
             on_evidence: sees each search, with each excerpt's result and first word in that.
         """
+        networks = [self._earlier_network(job) for job in jobs]
+        if any(networks):
+            shares = {
+                name: iter(self._detector_of(name).finish(share, on_evidence, cache))
+                for name in dict.fromkeys(networks)
+                for share in [[job for job, n in zip(jobs, networks, strict=True) if n == name]]
+            }
+            return [next(shares[name]) for name in networks]
         planned = [self._plan(job) for job in jobs]
         tasks = [
             _Task(number, part, self._for_members(excerpt, job))
@@ -198,6 +208,25 @@ class Detector:
             places = [(results[t.job], planned[t.job][1].first_word(t.part)) for t in group]  # type: ignore[union-attr]
             on_evidence(evidence, places)  # type: ignore[misc]
         return results
+
+    def of_own_network(self) -> "Detector":
+        """One that refuses the emissions of earlier networks, on which nothing may be fitted."""
+        detector = copy.copy(self)
+        detector.model = replace(self.model, earlier=())
+        return detector
+
+    def _earlier_network(self, job: Job) -> str:
+        return job.emissions[0].earlier if job.emissions and self.model.earlier else ""
+
+    def _detector_of(self, network_id: str) -> "Detector":
+        """For the emissions of one of the model's earlier networks, or else this one."""
+        for model in self.model.earlier:
+            if model.network_id == network_id and network_id not in self._earlier:
+                settings = self.grammar, self.model.device, self._feedback, self.lexicon
+                self._earlier[network_id] = Detector(model, *settings)
+        detector = self._earlier.get(network_id, self)
+        detector.on_lattice = self.on_lattice
+        return detector
 
     def _load(self, utterance: Utterance) -> tuple[Job, audio.Samples | None]:
         """With the samples, if they are still to be encoded."""

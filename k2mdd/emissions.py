@@ -126,6 +126,7 @@ class Emissions:
         start: of the first frame, in seconds; a little before 0 where audio was padded.
         duration: of the audio, in seconds.
         audio: what `Model.encode` measured of the recording.
+        earlier: the id of the network that stored them, if it is one of the model's `earlier`.
     """
 
     streams: dict[str, torch.Tensor]
@@ -133,6 +134,7 @@ class Emissions:
     start: float
     duration: float
     audio: AudioQuality | None = None
+    earlier: str = ""
 
     @classmethod
     def from_padded(

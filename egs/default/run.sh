@@ -8,8 +8,9 @@ if stage 1; then python "$here/split.py" "$table" "$work"; fi
 
 if stage 2; then
   train aligner "$work/train.tsv" --config "$here/conf/aligner.toml"
-  train first "$work/train.tsv" --config "$here/conf/first.toml" --aligner "$work/aligner/model"
-  train final "$work/train.tsv" --config "$here/conf/final.toml" --aligner "$work/first/model" \
+  full=("$work/train.tsv" --config "$here/conf/network.toml")
+  train first "${full[@]}" --config "$here/conf/first.toml" --aligner "$work/aligner/model"
+  train final "${full[@]}" --config "$here/conf/final.toml" --aligner "$work/first/model" \
     --start-from "$work/first"
 fi
 

@@ -1,5 +1,6 @@
 """Part of a recording, as Kaldi data directories and TextGrids give it."""
 
+import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,10 +65,8 @@ class Segment:
 
     def load_audio(self) -> audio.Samples:
         origin = self.origin.fetch() if isinstance(self.origin, Pipe) else self.origin
-        span = self.start, self.end
-        channels, rate = (
-            origin.read(*span) if isinstance(origin, ArkEntry) else decode(origin, *span)
-        )
+        read = origin.read if isinstance(origin, ArkEntry) else functools.partial(decode, origin)
+        channels, rate = read(self.start, self.end)
         if (self.channel or 0) >= len(channels):
             raise InputError(f"the recording {self.recording_id!r} has no channel {self.channel}")
         if self.start and not channels.size:

@@ -1,7 +1,7 @@
 """Reads the emissions that `k2mdd encode` kept in a lhotse cut."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -48,13 +48,15 @@ def follow_move(record: dict[str, Any], manifest_folder: Path) -> None:
                 source["source"] = str(moved)
 
 
-def load_emissions(cut: Any, network_id: str, device: torch.device) -> Emissions:
-    """Refuses emissions of any network but the one named."""
+def load_emissions(
+    cut: Any, network_id: str, device: torch.device, earlier: Sequence[str] = ()
+) -> Emissions:
+    """Refuses emissions of any network but the one named, and the `earlier` ones."""
     header = cut.custom[EMISSIONS_FIELD]
     check_version("the cut", header.get("version"), FORMAT_VERSION)
     if "problem" in header:
         raise InputError(header["problem"])
-    if header["network"] != network_id:
+    if (network := header["network"]) not in (network_id, *earlier):
         raise InputError("the emissions are from another model; run `k2mdd encode` again")
     try:
         frames = torch.from_numpy(np.asarray(cut.custom[ARRAY_FIELD].load(), dtype=np.float32))
@@ -63,4 +65,5 @@ def load_emissions(cut: Any, network_id: str, device: torch.device) -> Emissions
     parts = frames.to(device).split(list(header["streams"].values()), dim=1)
     streams = dict(zip(header["streams"], parts, strict=True))
     audio = AudioQuality(**header["audio"]) if header.get("audio") else None
-    return Emissions(streams, header["frame_shift"], header["start"], header["duration"], audio)
+    timing = header["frame_shift"], header["start"], header["duration"]
+    return Emissions(streams, *timing, audio, earlier=network * (network != network_id))

@@ -48,6 +48,11 @@ class Encoder(ABC):
     def language(self) -> Language:
         return self.streams[PHONES].language
 
+    @property
+    def rounding(self) -> bytes:
+        """The file of a faster network that runs in place of the exact one, if there is one."""
+        return b""
+
     def given_emissions(self, source: Any) -> Emissions | None:
         """Emissions that an utterance's source holds for this encoder; None if it must run."""
         return None

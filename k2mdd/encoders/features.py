@@ -22,6 +22,9 @@ _LOWEST_PITCH, _HIGHEST_PITCH, _PITCHES = 60.0, 520.0, 72
 _PITCH_STEP = math.log(_HIGHEST_PITCH / _LOWEST_PITCH) / (_PITCHES - 1)
 _BLOCK = 1500  # frames at a time, which bounds memory and stays in the cache
 _FLOOR = -15.0  # log energy of one band, below that of speech
+_RIPPLES = torch.cos(torch.arange(1, 9)[:, None] * (torch.arange(MELS) + 0.5) * math.pi / MELS)
+_RIPPLES *= (2 / MELS) ** 0.5
+_USUAL_SHAPE = 0.7, -1.2, 0.6, -2.1, -1.5, -1.9, -1.2, -1.2  # in ripples, of read Mandarin
 
 
 def extract(samples: npt.NDArray[np.float32], device: torch.device) -> tuple[torch.Tensor, float]:
@@ -44,13 +47,16 @@ def extract(samples: npt.NDArray[np.float32], device: torch.device) -> tuple[tor
     return torch.cat([(banks + 1e-12).log(), pitch], dim=1), -lead / SAMPLE_RATE
 
 
-def normalise(raw: torch.Tensor) -> torch.Tensor:
+def normalise(raw: torch.Tensor, equalised: bool = False) -> torch.Tensor:
     """The network's input, (frames, MELS + PITCH_INPUTS). Digital silence becomes all zeros."""
     banks, voicing, log_pitch = raw[:, :MELS].exp(), raw[:, VOICING], raw[:, LOG_PITCH]
     energy = banks.sum(1) + 1e-20
     weight = _speech_weight(voicing, energy)
     level = (weight @ energy.log()).clamp(min=-9).exp()
-    banks = (banks * (math.exp(-_FLOOR) / level)).add_(1).log_().mul_(0.2)
+    banks = banks * (math.exp(-_FLOOR) / level)
+    if equalised:
+        banks = banks * _equaliser(banks, energy / level)
+    banks = banks.add_(1).log_().mul_(0.2)
     loudness = banks.mean(1)
     voicing = voicing * (loudness * 4).clamp(max=1)
     gate = ((voicing - 0.25) * 4).clamp(0, 1)
@@ -59,6 +65,20 @@ def normalise(raw: torch.Tensor) -> torch.Tensor:
     absolute = (log_pitch - math.log(170)) * 2
     pitch = [voicing, relative * gate, slope.clamp(-0.08, 0.08) * 25, absolute * gate, loudness]
     return torch.cat([banks, torch.stack(pitch, dim=1)], dim=1)
+
+
+def _equaliser(banks: torch.Tensor, relative_energy: torch.Tensor) -> torch.Tensor:
+    """Each band's gain, which gives the speech the broad shape of the usual spectrum.
+
+    It takes out much of the microphone and the voice. A syllable or two are left alone, since
+    their shape is that of their sounds.
+    """
+    ripples = _RIPPLES.to(banks.device)
+    weight = relative_energy / (relative_energy + 0.02)
+    spectrum = 2 * (weight @ (banks + 1).sqrt() / weight.sum().clamp(min=1e-6) + 1).log()
+    excess = ripples @ spectrum - banks.new_tensor(_USUAL_SHAPE)
+    trust = ((weight.sum() * HOP / SAMPLE_RATE - 0.5) / 1.5).clamp(0, 1)
+    return (-trust * (excess @ ripples)).clamp(-4, 4).exp()
 
 
 def _speech_weight(voicing: torch.Tensor, energy: torch.Tensor) -> torch.Tensor:

@@ -51,9 +51,8 @@ class FirstUnits(NamedTuple):
         """From (frames, width) to (frames, size), on the same device."""
         stored, label = self.columns.to(log_probs.device)
         pooled = log_probs.new_zeros(len(log_probs), size)
-        return (
-            pooled.index_add_(1, label, log_probs[:, stored].exp()).log().clamp(LEAST_LOG_PROB, 0)
-        )
+        pooled.index_add_(1, label, log_probs[:, stored].exp())
+        return pooled.log().clamp(LEAST_LOG_PROB, 0)
 
 
 def _readings(characters: frozenset[str], language: Language) -> dict[str, list[str]]:

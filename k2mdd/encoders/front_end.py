@@ -24,6 +24,7 @@ class FeatureConfig:
     size: int = 0  # bands or cepstra, or a pretrained encoder's width; 0 is the kind's usual
     deltas: bool = False
     pitch: bool = True
+    equalised: bool = False
     ivector: int = 0  # dimensions
     encoder: str = ""  # a Hugging Face name or folder
     layer: int = 0  # of that encoder
@@ -40,6 +41,13 @@ class FeatureConfig:
             raise InputError(f"features.size must be from 1 to {most}")
         if self.kind == FBANK and (self.deltas or self.ivector):
             raise InputError('kind = "fbank" takes neither deltas nor an i-vector')
+        if self.equalised and self.kind not in (BANKS, MFCC):
+            raise InputError("features.equalised goes with banks or mfcc")
+
+    @property
+    def is_default(self) -> bool:
+        """Whether they are the whole filter banks with pitch, equalised or not."""
+        return self == FeatureConfig(equalised=self.equalised)
 
 
 class FrontEnd(nn.Module):
@@ -50,7 +58,7 @@ class FrontEnd(nn.Module):
 
     def __init__(self, config: FeatureConfig) -> None:
         super().__init__()
-        self.config, self.is_default = config, config == FeatureConfig()
+        self.config, self.is_default = config, config.is_default
         self.is_pretrained, self.is_fbank = config.kind == PRETRAINED, config.kind == FBANK
         # Whether the raw features are k2mdd's filter banks and pitch, which augmentation knows.
         self.is_native = not (self.is_pretrained or self.is_fbank)
@@ -87,7 +95,7 @@ class FrontEnd(nn.Module):
     def forward(self, raw: torch.Tensor) -> torch.Tensor:
         """The network's inputs, (rows, width), from one utterance's raw features."""
         if self.is_default:
-            return features.normalise(raw)
+            return features.normalise(raw, self.config.equalised)
         if self.is_fbank:
             return fbank.normalise(raw[None], torch.ones_like(raw[None, :, :1]))[0]
         frames, loudness = self._unscaled(raw)
@@ -114,7 +122,7 @@ class FrontEnd(nn.Module):
 
     def _unscaled(self, raw: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         config = self.config
-        inputs = raw if self.is_pretrained else features.normalise(raw)
+        inputs = raw if self.is_pretrained else features.normalise(raw, config.equalised)
         frames, loudness = inputs[:, : config.size], inputs[:, -1:]
         if not self.is_pretrained:
             frames = inputs[:, :MELS] @ inputs.new_tensor(_projection(config.kind, config.size))

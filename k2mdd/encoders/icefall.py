@@ -1,8 +1,6 @@
 """Writes an encoder as icefall would: a lang dir, and a network in its ONNX convention."""
 
-import io
 import math
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +10,7 @@ import torch
 from k2mdd.emissions import CTC, PHONES
 from k2mdd.encoders import fbank
 from k2mdd.encoders.encoder import Encoder
+from k2mdd.encoders.int8 import onnx_of
 from k2mdd.encoders.trained import TrainedEncoder
 from k2mdd.errors import InputError
 from k2mdd.heads import add_implied
@@ -86,25 +85,20 @@ def write_onnx(encoder: Encoder, path: Path) -> None:
 
     if not isinstance(encoder, TrainedEncoder):
         raise InputError("only a single model that k2mdd trained can be exported")
-    stream, exported = encoder.streams[PHONES], io.BytesIO()
+    stream = encoder.streams[PHONES]
     is_fbank = encoder.front_end.is_fbank
     width = encoder.front_end.raw_width if is_fbank else encoder.front_end.width
     outputs = "CTC" if stream.topology == CTC else "blank-free frame"
     inputs = "lhotse's Fbank" if is_fbank else "k2mdd's own features"
     lengths = {name: {0: "N"} for name in ("x_lens", "log_probs_len")}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The shape inference of prim::Constant")  # is harmless
-        torch.onnx.export(
-            _Exported(encoder).eval(),
-            (torch.zeros(1, 300, width), torch.tensor([300])),
-            exported,  # type: ignore[arg-type]
-            opset_version=13,
-            input_names=["x", "x_lens"],
-            output_names=["log_probs", "log_probs_len"],
-            dynamic_axes={"x": {0: "N", 1: "T"}, "log_probs": {0: "N", 1: "frames"}, **lengths},
-            **({"dynamo": False} if torch.__version__ >= "2.5" else {}),  # type: ignore[arg-type]
-        )
-    graph = onnx.load_from_string(exported.getvalue())
+    exported = onnx_of(
+        _Exported(encoder).eval(),
+        (torch.zeros(1, 300, width), torch.tensor([300])),
+        input_names=["x", "x_lens"],
+        output_names=["log_probs", "log_probs_len"],
+        dynamic_axes={"x": {0: "N", 1: "T"}, "log_probs": {0: "N", 1: "frames"}, **lengths},
+    )
+    graph = onnx.load_from_string(exported)
     metadata = {
         "model_type": "k2mdd_tdnn",
         "version": "1",

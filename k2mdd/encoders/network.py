@@ -1,6 +1,7 @@
 """The one network builder: a TDNN or a plain DNN, with a head for each stream."""
 
 import copy
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -19,11 +20,14 @@ RECONSTRUCTION = "reconstruction"  # a head that gives the inputs back, not log-
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    front_channels: int = 32  # of two convolutions over time and frequency; 0 splices instead
+    front_channels: int = 32  # of the convolutions over time and frequency; 0 splices instead
+    front_layers: int = 2
     channels: int = 256
     # One layer for each entry, which sees the frames that far to either side. A short view
     # keeps the network from recognising words, and so from hearing what it expects.
     dilations: tuple[int, ...] = (1, 1, 0, 1, 0, 2, 0)
+    inner_channels: int = 0  # if any, each layer has so many, and a linear one follows it
+    tone_from: int = 0  # the layer that feeds the branch of tones
     tone_channels: int = 96
     tone_dilations: tuple[int, ...] = (1, 2, 3, 4, 1)
     splice: int = 5  # rows of features in the first layer's view
@@ -39,13 +43,15 @@ class NetworkConfig:
             raise InputError("network.stride must be 1 or 3, and splice odd and no smaller")
         if not self.dilations:
             raise InputError("network.dilations needs one entry or more")
+        if self.front_layers < 2 or not 0 <= self.tone_from < len(self.dilations):
+            raise InputError("network.front_layers must be 2 or more, and tone_from name a layer")
 
     @property
     def context(self) -> int:
         """How many frames to either side can affect an output."""
-        first = -(-(self.splice - self.stride) // (2 * self.stride)) + 1
-        tone = self.dilations[0] + sum(self.tone_dilations) if self.front_channels else 0
-        return first + max(sum(self.dilations), tone)
+        first = -(-(self.splice - self.stride) // (2 * self.stride)) + self.front_layers - 1
+        tone = sum(self.dilations[: self.tone_from + 1]) + sum(self.tone_dilations)
+        return first + max(sum(self.dilations), tone * bool(self.front_channels))
 
 
 class _Layer(nn.Module):
@@ -78,6 +84,16 @@ class Network(nn.Module):
             conv = nn.Conv1d(inputs, size, 3 if dilation else 1, 1, dilation, dilation or 1)
             return _Layer(conv, normalised)
 
+        def block(dilation: int) -> nn.Module:
+            if not config.inner_channels:
+                return time_delay(width, width, dilation)
+            inner = config.inner_channels * (1 if dilation else 2)  # which cost alike
+            parts = {
+                "layer": time_delay(width, inner, dilation),
+                "conv": nn.Conv1d(inner, width, 1),
+            }
+            return nn.Sequential(OrderedDict(parts))
+
         def head(size: int) -> nn.Module:
             hidden = [time_delay(width, config.head_channels)] if config.head_channels else []
             return nn.Sequential(*hidden, nn.Conv1d(config.head_channels or width, size, 1))
@@ -90,11 +106,15 @@ class Network(nn.Module):
             self.front = nn.Sequential(
                 _Layer(nn.Conv2d(1, front, (splice, 5), (stride, 2), (margin, 2)), normalised),
                 _Layer(nn.Conv2d(front, front, 3, (1, 2), 1), normalised),
+                *(
+                    _Layer(nn.Conv2d(front, front, 3, 1, 1), normalised)
+                    for _ in range(config.front_layers - 2)
+                ),
             ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
             self.gather = time_delay(front * MELS // 4, width)
         else:
             self.gather = _Layer(nn.Conv1d(inputs - 1, width, splice, stride, margin), normalised)
-        self.trunk = nn.ModuleList(time_delay(width, width, d) for d in config.dilations)
+        self.trunk = nn.ModuleList(map(block, config.dilations))
         # Tones need a longer view than phones should have, so they get a branch of their own.
         self._has_tone_branch = bool(front) and TONE in outputs
         sizes = {n: size for n, size in outputs.items() if n != TONE or not self._has_tone_branch}
@@ -119,7 +139,7 @@ class Network(nn.Module):
         for depth, layer in enumerate(self.trunk):
             output = layer(F.dropout(x, config.dropout, self.training))
             x = x + output if config.residual else output
-            if not depth:
+            if depth == config.tone_from:
                 early = x
         logits = {name: head(x) for name, head in (*self.deep_heads.items(), *self.extras.items())}
         if self.heads:

@@ -17,6 +17,7 @@ from k2mdd.data.log_probs import load_log_probs
 from k2mdd.data.utterance import LOG_PROBS_FIELD
 from k2mdd.emissions import CTC, HMM, PHONES, Emissions
 from k2mdd.encoders.encoder import Encoder, digest
+from k2mdd.encoders.int8 import onnx_session
 from k2mdd.encoders.pieces import TOKENS
 from k2mdd.encoders.tokens import LANG_DIR_FILES, LEAST_LOG_PROB, Tokens, read_tokens, spell_sample
 from k2mdd.errors import InputError, unknown
@@ -197,16 +198,7 @@ def _read_files(folder: Path, names: Sequence[str]) -> dict[str, bytes]:
 
 
 def _load_onnx(encoder: OutsideEncoder) -> _Network:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    try:
-        session = onnxruntime.InferenceSession(
-            encoder.files[ONNX], options, ["CPUExecutionProvider"]
-        )
-    except Exception as error:  # its errors share no base class
-        raise InputError(f"cannot load the ONNX file: {error}") from None
+    session = onnx_session(encoder.files[ONNX])
     if session.get_outputs()[0].name == "encoder_out":
         raise InputError(_ONLY_TRANSDUCER)
     inputs = {entry.name: entry.shape for entry in session.get_inputs()}

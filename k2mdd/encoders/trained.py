@@ -13,26 +13,20 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from k2mdd.data.audio import SAMPLE_RATE, Samples
-from k2mdd.emissions import CTC, HMM, IN_CONTEXT, Emissions, Stream
+from k2mdd.emissions import Emissions, Stream
+from k2mdd.encoders.description import Head, read_heads
 from k2mdd.encoders.encoder import Encoder, digest
 from k2mdd.encoders.front_end import FeatureConfig, FrontEnd
+from k2mdd.encoders.int8 import INT8, Int8Network, quantise
 from k2mdd.encoders.network import NetworkConfig, build_network
-from k2mdd.errors import InputError, unknown
-from k2mdd.heads import add_implied, create_head, implied_streams
-from k2mdd.lang import Language, load_language
+from k2mdd.heads import add_implied, implied_streams
+from k2mdd.lang import load_language
 from k2mdd.settings import from_mapping, open_input
 
 WEIGHTS = "weights.safetensors"
 _FRONT_END = "front_end."
+_MOST_DIVERGENCE = 0.02  # of int8 from float32, in nats for each frame of any head
 _BLOCK = 1024  # frames in one call of the network; one shape lets the kernels be reused
-
-
-@dataclass(frozen=True)
-class _Head:
-    symbols: tuple[str, ...]
-    log_priors: tuple[float, ...]
-    acoustic_scale: float
-    topology: str = HMM
 
 
 @dataclass(frozen=True)
@@ -40,8 +34,9 @@ class _Description:
     language: str
     attributes: str
     network: NetworkConfig
-    streams: dict[str, _Head]
+    streams: dict[str, Head]
     features: FeatureConfig = FeatureConfig()
+    int8_of: str = ""  # the digest of the weights that the folder's int8 network was made from
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,6 +47,7 @@ class TrainedEncoder(Encoder):
     config: NetworkConfig
     network: nn.Module  # for inference
     heads: tuple[str, ...]  # the streams that it gives; the others follow from them
+    int8: Int8Network | None = None  # which runs in place of `network` on the CPU
 
     @classmethod
     def create(
@@ -78,18 +74,40 @@ class TrainedEncoder(Encoder):
     def read(cls, folder: Path, data: dict[str, Any], device: torch.device) -> Self:
         described = from_mapping(_Description, data)
         language = load_language(described.language, folder)
-        heads = {name: _head(name, language, described) for name in described.streams}
+        heads = read_heads(described.streams, language, described.attributes)
         front_end = FrontEnd(described.features)
         sizes = {name: len(head.symbols) for name, head in heads.items()}
         network = build_network(described.network, front_end.width, sizes)
         with open_input(folder / WEIGHTS) as file:
-            weights = safetensors.torch.load(file.read())
+            weights = safetensors.torch.load(content := file.read())
         front_end.load_state_dict(
             {name: weights.pop(_FRONT_END + name, None) for name in front_end.state_dict()}
         )
         network.load_state_dict(weights)
         network = network.eval().to(device)
-        return cls.create(front_end.to(device), described.network, network, heads)
+        encoder = cls.create(front_end.to(device), described.network, network, heads)
+        if described.int8_of != digest(content):
+            return encoder
+        with open_input(folder / INT8) as file:
+            return replace(encoder, int8=Int8Network(file.read(), network))
+
+    def quantised(self, inputs: torch.Tensor) -> Self:
+        """On the CPU, with an int8 network, unless that would hear too much differently.
+
+        Args:
+            inputs: some minutes of speech as the front end gives it, (rows, width).
+        """
+        exact, rows = self.to(torch.device("cpu")), _BLOCK * self.config.stride
+        blocks = inputs[None].split(min(rows, len(inputs)), 1)[: max(len(inputs) // rows, 1)]
+        int8 = quantise(exact.network, blocks)
+        with torch.no_grad():
+            ours, theirs = exact.network(blocks[0]), int8.run(exact.network, blocks[0])
+        lost = max((ours[n].exp() * (ours[n] - theirs[n])).sum(2).mean() for n in ours)
+        return replace(exact, int8=int8) if lost <= _MOST_DIVERGENCE else exact
+
+    @property
+    def rounding(self) -> bytes:
+        return self.int8.content if self.int8 and self.int8.matches(self.network) else b""
 
     def to(self, device: torch.device) -> Self:
         front_end, network = copy.deepcopy((self.front_end, self.network))
@@ -98,14 +116,16 @@ class TrainedEncoder(Encoder):
         )
 
     def write(self, folder: Path) -> dict[str, Any]:
-        (folder / WEIGHTS).write_bytes(self._weights())
+        (folder / WEIGHTS).write_bytes(weights := self._weights())
+        if rounding := self.rounding:
+            (folder / INT8).write_bytes(rounding)
         heads = [self.streams[name] for name in self.heads]
         entries = {
-            s.name: _Head(s.symbols, s.log_priors, s.acoustic_scale, s.topology) for s in heads
+            s.name: Head(s.symbols, s.log_priors, s.acoustic_scale, s.topology) for s in heads
         }
         table, features = heads[0].table.name, self.front_end.config
-        language = self.write_language(folder)
-        return asdict(_Description(language, table, self.config, entries, features))
+        language, int8_of = self.write_language(folder), digest(weights) * bool(rounding)
+        return asdict(_Description(language, table, self.config, entries, features, int8_of))
 
     def _weights(self) -> bytes:
         weights = {**self.network.state_dict(), **self.front_end.state_dict(prefix=_FRONT_END)}
@@ -137,8 +157,11 @@ class TrainedEncoder(Encoder):
         step, context = self.config.stride, self.config.context
         gap = raws[0].new_zeros(context * step, self.front_end.width)
         tape = torch.cat([gap, *(part for raw in raws for part in (self.front_end(raw), gap))])
+        forward = self._forward
+        if self.int8 and self.device.type == "cpu" and self.rounding:
+            forward = functools.partial(self.int8.run, self.network)
         blocks = [
-            self._forward(tape[None, first * step : (first + _BLOCK + 2 * context) * step])
+            forward(tape[None, first * step : (first + _BLOCK + 2 * context) * step])
             for first in range(0, len(tape) // step - 2 * context, _BLOCK)
         ]
         frames = {
@@ -155,18 +178,3 @@ class TrainedEncoder(Encoder):
             return dict(self.network(inputs))
         # Run again for the backward pass, so that kept emissions do not keep every activation.
         return dict(checkpoint(self.network, inputs, use_reentrant=False))
-
-
-def _head(name: str, language: Language, described: _Description) -> Stream:
-    entry = described.streams[name]
-    contexts = entry.symbols if name.startswith(IN_CONTEXT) else ()
-    head = create_head(name, language, language.attributes(described.attributes), contexts)
-    if entry.symbols != head.symbols or len(entry.log_priors) != len(entry.symbols):
-        differences = " ".join(sorted(set(entry.symbols) ^ set(head.symbols)))
-        raise InputError(
-            f"its {name} symbols differ from those of {language.code} "
-            f"in {differences or 'their order or priors'}"
-        )
-    if entry.topology not in (HMM, CTC):
-        raise unknown("topology", entry.topology, (HMM, CTC))
-    return replace(head, **asdict(entry))

@@ -69,6 +69,12 @@ class CompiledRule(NamedTuple):
     change: Change
     before_tones: tuple[str, ...] = ()  # as in `Match`
 
+    @property
+    def is_inner(self) -> bool:
+        """Whether it is an error whose places in a word follow from that word's sounds."""
+        has_lists = self.words or self.next_words
+        return not (self.rule.accept or has_lists or self.pattern.sees_other_words)
+
 
 @functools.cache
 def _standard(language: Language) -> tuple[Reader, list[Rule]]:
@@ -102,6 +108,10 @@ class Matcher:
         self.rules = sorted(compiled.values(), key=lambda entry: not entry.rule.accept)
         self.by_name = {name: entry.rule for name, entry in compiled.items()}
         self._searched = [*self.rules, *self._sandhi_by_ear()]
+        # Most rules see one word only, and so are matched once for each reading.
+        self._inner = [n for n, entry in enumerate(self._searched) if entry.is_inner]
+        self._outer = [n for n, entry in enumerate(self._searched) if not entry.is_inner]
+        self._inner_matches = functools.lru_cache(_CACHED_PLANS)(self._match_inside)
 
         self._composer = transducer and Composer(transducer, language)
         if self._composer:
@@ -129,7 +139,7 @@ class Matcher:
         prompt = Prompt(parts[0].text, tuple(word for part in parts for word in part.words))
         words = (self.reader.with_word_edges(prompt) if self._needs_word_edges else prompt).words
         matches: list[list[_Match]] = [[] for _ in words]
-        self._match(words, 0, range(len(self._searched)), matches)
+        self._match(words, 0, self._outer, matches)
         if any(len({reading.tone for reading in word.readings}) > 1 for word in words):
             # A second reading has its own sandhi, and causes its own in the word before.
             sandhi = [n for n, e in enumerate(self.rules) if e.rule.accept and e.rewrites.on_tones]
@@ -188,6 +198,11 @@ class Matcher:
                 if not only_before or any(w in only_before for w in words[number + 1 : number + 2]):
                     matches[number].append(_Match(index, position, sounds))
 
+    def _match_inside(self, reading: Reading) -> list[_Match]:
+        matches: list[_Match] = []
+        self._match([Word("", "", (reading,), Edge.SYLLABLE)], 0, self._inner, [matches])
+        return matches
+
     def _write(self, words: Sequence[tuple[Edge, Reading]]) -> str:
         return "".join([self._alphabet.word(*word) for word in words]) + self._alphabet.end
 
@@ -197,9 +212,10 @@ class Matcher:
         wrong_readings: tuple[Reading, ...],
         matches: tuple[_Match, ...],
     ) -> WordPlan:
+        inner = self._inner_matches(readings[0]) if readings else ()
         found = (
             Match(entry.rule, entry.rewrites, position, sounds, entry.before_tones, is_required)
-            for index, position, sounds, is_sure in matches
+            for index, position, sounds, is_sure in sorted([*matches, *inner], key=lambda m: m.rule)
             for entry in [self._searched[index]]
             for is_required in [entry.rule.required and is_sure]
         )

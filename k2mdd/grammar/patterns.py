@@ -4,6 +4,7 @@ A word is written as its edge, its phones and its tone. Left contexts are matche
 reversed string, since a look-behind cannot vary in length.
 """
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from k2mdd.lang import Edge, Language, Reading
 
 _EDGES = "abcd"  # in the order of Edge
 _NO_TONE = "z"
+_CACHED_WORDS = 20_000
 _PHONE_KINDS = ("phone", "final", "class")
 
 
@@ -27,11 +29,12 @@ class Alphabet:
         self.vowel = f"[{self.write(language.vowels)}]"
         self.tone = f"[{self.write(language.tones)}{_NO_TONE}]"
         self.end = _EDGES[Edge.SENTENCE]
+        self.word = functools.lru_cache(_CACHED_WORDS)(self._word)
 
     def write(self, names: Iterable[str]) -> str:
         return "".join(self._letters[name] for name in names)
 
-    def word(self, edge: Edge, reading: Reading) -> str:
+    def _word(self, edge: Edge, reading: Reading) -> str:
         tone = self._letters[reading.tone] if reading.tone else _NO_TONE
         return _EDGES[edge] + self.write(reading.phones) + tone
 
@@ -82,6 +85,18 @@ class RulePattern:
         self._finders = [re.compile(f"(?=({source})(?:{right}))") for source in self._sources]
         left = "|".join(alphabet.context(side[::-1], True, self._on_tones) for side in change.lefts)
         self._left = re.compile(left) if left else None
+
+    @property
+    def sees_other_words(self) -> bool:
+        """Phones stay within a word, and so does the weakest edge at the end of a context."""
+        sides = (*(left[::-1] for left in self._change.lefts), *self._change.rights)
+        return not all(
+            option.kind in _PHONE_KINDS
+            or (option.kind == "edge" and option.edge == Edge.SYLLABLE and element is side[-1])
+            for side in sides
+            for element in side
+            for _, option in concrete(element)
+        )
 
     def find(self, written: str, backward: str) -> Iterator[tuple[int, Sounds]]:
         """Each place where the rule applies, with the sounds that it would change."""

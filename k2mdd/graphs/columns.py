@@ -99,11 +99,8 @@ class Columns:
             head = self.streams[IN_CONTEXT + stream.name]
             return torch.cat([scores, head.likelihoods(frames[head.name])], dim=1)
         if self._joint:
-            finals, shared = self.streams[FINALS].likelihoods(frames[FINALS]), self._shared
-            phone, final = scores.new_tensor(self._joint, dtype=torch.long).T
-            mixed = scores[:, :shared].lerp(finals[:, :shared], self._finals_weight)
-            joint = scores[:, phone].lerp(finals[:, final], self._finals_weight)
-            scores = torch.cat([mixed, scores[:, shared:], joint], dim=1)
+            finals = self.streams[FINALS].likelihoods(frames[FINALS])
+            scores = torch.cat([scores, finals], dim=1) @ self._mixing.to(scores.device)
         if self._distorted:
             scores = torch.cat([scores, self._distorted_scores(scores, frames)], dim=1)
         return scores
@@ -123,9 +120,16 @@ class Columns:
         )
 
     @functools.cached_property
-    def _shared(self) -> int:
-        """The phones and the finals both begin with the pause and the consonants."""
-        return len(self.stream.language.consonants) + 1
+    def _mixing(self) -> torch.Tensor:
+        """From the phones' scores and the finals' to the columns. It is faster than indexing."""
+        plain, share = len(self.stream.symbols) + 2, self._finals_weight
+        # The phones and the finals both begin with the pause and the consonants.
+        pairs = {n: (n, n) for n in range(len(self.stream.language.consonants) + 1)}
+        mixing = torch.eye(plain + len(self.streams[FINALS].symbols), plain + len(self._joint))
+        for column, (phone, final) in (pairs | dict(enumerate(self._joint, plain))).items():
+            mixing[:, column] = 0
+            mixing[phone, column], mixing[plain + final, column] = 1 - share, share
+        return mixing
 
     def _misfit(self, phone: str, values: str, frames: Mapping[str, torch.Tensor]) -> torch.Tensor:
         """At most 0. Without it, u made [unrounded] would fit the frames of any unrounded vowel."""

@@ -11,10 +11,11 @@ from k2mdd.emissions import FINALS
 from k2mdd.encoders.description import DESCRIPTION, read_description
 from k2mdd.encoders.joined import JoinedEncoder
 from k2mdd.encoders.outside import OutsideEncoder
+from k2mdd.encoders.retired import RetiredEncoder
 from k2mdd.encoders.trained import TrainedEncoder
 from k2mdd.errors import InputError, unknown
 from k2mdd.models.composite import COMBINATION, Combination
-from k2mdd.models.model import RATER, Model
+from k2mdd.models.model import EARLIER, RATER, Model
 from k2mdd.models.outside import OutsideModel
 from k2mdd.scoring.calibration import Calibration
 from k2mdd.scoring.rater import Rater
@@ -34,6 +35,7 @@ class _Header:
     calibration: Calibration = Calibration()
     scorer: Scorer = Scorer()
     rated: bool = False
+    earlier: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ def load_model(name: str | Path | None, device: torch.device, trust: bool) -> Mo
             header = _from_version_1(header, model)
         found = from_mapping(_Header, header)
         rater = Rater.from_bytes(read_bytes(folder / RATER)) if found.rated else None
+        folders = (folder / EARLIER.format(number) for number in range(found.earlier))
+        earlier = tuple(load_model(inner, device, trust) for inner in folders)
     except (
         ValueError,
         TypeError,
@@ -69,7 +73,8 @@ def load_model(name: str | Path | None, device: torch.device, trust: bool) -> Mo
         safetensors.SafetensorError,
     ) as error:
         raise InputError(f"cannot load the model in {folder}: {error}") from None
-    return replace(model, calibration=found.calibration, scorer=found.scorer, rater=rater)
+    model = replace(model, calibration=found.calibration, scorer=found.scorer)
+    return replace(model, rater=rater, earlier=earlier)
 
 
 def _read(
@@ -82,6 +87,8 @@ def _read(
         return Model(TrainedEncoder.read(folder, entries, device))
     if kind == OutsideEncoder.KIND:
         return OutsideModel(OutsideEncoder.read(folder, entries, device, trust))
+    if kind == RetiredEncoder.KIND:
+        return Model(RetiredEncoder.read(folder, entries, device))
     if kind == JoinedEncoder.KIND:
         return Model.with_attributes_of(*members(2))
     if kind == COMBINATION:

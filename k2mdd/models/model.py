@@ -16,6 +16,7 @@ from k2mdd.emissions import PHONES, Emissions, Stream, attribute_streams
 from k2mdd.encoders.description import write_description
 from k2mdd.encoders.encoder import Encoder, digest
 from k2mdd.encoders.front_end import FrontEnd
+from k2mdd.encoders.int8 import INT8
 from k2mdd.encoders.joined import JoinedEncoder
 from k2mdd.encoders.outside import FILES as OUTSIDE_FILES
 from k2mdd.encoders.trained import TrainedEncoder
@@ -27,17 +28,22 @@ from k2mdd.scoring.calibration import Calibration
 from k2mdd.scoring.rater import Rater
 from k2mdd.search.method import EVERY_PHONE, GRAPHS, Scorer
 
-RATER = "rater.safetensors"
+RATER, EARLIER = "rater.safetensors", "earlier-{}"
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Each part can be used alone, or replaced with `dataclasses.replace`."""
+    """Each part can be used alone, or replaced with `dataclasses.replace`.
+
+    Attributes:
+        earlier: the models that this one replaced. They judge the emissions that they stored.
+    """
 
     encoder: Encoder
     scorer: Scorer = Scorer()
     calibration: Calibration = Calibration()
     rater: Rater | None = None
+    earlier: tuple["Model", ...] = ()
 
     @staticmethod
     def load(
@@ -53,7 +59,7 @@ class Model:
 
     def save(self, folder: str | Path) -> None:
         """A model that the folder holds stays as it is until all of this one is written."""
-        with new_folder(Path(folder), overwrite=True, stale=[RATER, *OUTSIDE_FILES]) as draft:
+        with new_folder(Path(folder), overwrite=True, stale=[RATER, INT8, *OUTSIDE_FILES]) as draft:
             self.write(draft)
 
     def write(self, folder: Path) -> None:
@@ -61,7 +67,11 @@ class Model:
         if self.rater:
             (folder / RATER).write_bytes(self.rater.to_bytes())
         decisions = {"calibration": asdict(self.calibration), "scorer": asdict(self.scorer)}
-        write_description(folder, kind, {**decisions, "rated": bool(self.rater), **entries})
+        for number, model in enumerate(self.earlier):
+            (folder / EARLIER.format(number)).mkdir(exist_ok=True)
+            model.write(folder / EARLIER.format(number))
+        parts = {"rated": bool(self.rater), "earlier": len(self.earlier)}
+        write_description(folder, kind, {**decisions, **parts, **entries})
 
     def _write_parts(self, folder: Path) -> tuple[str, dict[str, Any]]:
         return self.encoder.KIND, self.encoder.write(folder)
@@ -84,7 +94,8 @@ class Model:
         if utterance.has_emissions:
             from k2mdd.data.stored_emissions import load_emissions  # which imports lhotse
 
-            return load_emissions(utterance.source, self.network_id, self.device)
+            earlier = [model.network_id for model in self.earlier]
+            return load_emissions(utterance.source, self.network_id, self.device, earlier)
         return self.encoder.given_emissions(utterance.source) if len(self.members) == 1 else None
 
     def to(self, device: str | torch.device) -> Self:
@@ -129,12 +140,13 @@ class Model:
         ]
         rater = self.rater and digest(self.rater.to_bytes())
         parts = self.network_id, self.language.fingerprint, self.calibration, self.scorer
-        return digest(ascii((*parts, streams, rater)).encode())
+        return digest(ascii((*parts, streams, rater)).encode() + self.encoder.rounding)
 
     def scored_by(self, scorer: Scorer) -> Self:
         """The model with another scorer, which its calibration and rater do not fit."""
+        earlier = tuple(model.scored_by(scorer) for model in self.earlier)
         if replace(scorer, syllable="") == replace(self.scorer, syllable=""):
-            return replace(self, scorer=scorer)
+            return replace(self, scorer=scorer, earlier=earlier)
         tables = [stream.table for stream in attribute_streams(self.streams)]
         if scorer.method != GRAPHS and self.streams[PHONES].speller:
             raise InputError(f"the scorer {scorer.method} needs a model whose units are phones")
@@ -143,7 +155,7 @@ class Model:
         if scorer.mix_on not in ("", EVERY_PHONE):
             tables[0].describe([scorer.mix_on])
         calibration = replace(self.calibration, phones=Calibration.unfitted(scorer).phones)
-        return replace(self, scorer=scorer, calibration=calibration, rater=None)
+        return replace(self, scorer=scorer, calibration=calibration, rater=None, earlier=earlier)
 
     def with_attributes_of(self, other: "Model") -> "Model":
         """This model's sounds and decisions, with the attribute streams of `other`."""

@@ -49,7 +49,8 @@ class OutsideModel(Model):
         given = super().given_emissions(utterance)
         if not (given and utterance.has_emissions):
             return given
-        header, stream = utterance.source.custom[EMISSIONS_FIELD], self.streams[PHONES]
+        cut: Any = utterance.source
+        header, stream = cut.custom[EMISSIONS_FIELD], self.streams[PHONES]
         if not stream.speller or header.get("symbols") == symbols_checksum(self.streams):
             return given
         if "symbols" not in header and self._was_heard(utterance.text, given):
@@ -69,7 +70,7 @@ class OutsideModel(Model):
         if first.width != stored.streams[PHONES].shape[1]:
             return False
         has_bytes = self.language.finals and any(map(FALLBACK_BYTE.fullmatch, stream.symbols))
-        return not has_bytes or first.characters.issuperset(filter(str.isalnum, text))
+        return not has_bytes or all(c in first.characters for c in text if c.isalnum())
 
     @functools.cached_property
     def _first_units(self) -> FirstUnits:

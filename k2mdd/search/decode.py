@@ -1,6 +1,7 @@
 """The one place where graphs meet frames."""
 
 import math
+from collections.abc import Iterable
 
 import k2
 import numpy as np
@@ -15,6 +16,8 @@ BEST_PATH_BEAM = 0.1  # it must outweigh float32 rounding
 WHOLE_LATTICE_BEAM = 600.0  # a double can hold no smaller posterior
 # Past its own limits k2 narrows the beam, and then scores would depend on the batch.
 _NO_LIMIT = 2**31 - 1
+# States times frames in one call. On the CPU more fall out of the cache, and k2 counts in 32 bits.
+_MOST_CELLS = {"cpu": 500_000, "cuda": 2**29}
 
 
 def decode(graphs: k2.Fsa, dense: k2.DenseFsaVec, beam: float = BEAM) -> k2.Fsa:
@@ -33,13 +36,28 @@ def decode(graphs: k2.Fsa, dense: k2.DenseFsaVec, beam: float = BEAM) -> k2.Fsa:
     graphs = _checked(graphs, dense, beam)
     order = np.argsort(-dense.duration.numpy(), kind="stable")  # k2 wants the longest first
     is_sorted = bool((np.diff(order) > 0).all())
-    if graphs.shape[0] != len(order) or not is_sorted:
-        graphs = picked(graphs, order % graphs.shape[0])
-    dense = dense if is_sorted else reordered(dense, order)
-    lattices = k2.intersect_dense(graphs, dense, beam, _NO_LIMIT, _NO_LIMIT)
+    calls = _calls(graphs, dense, order)
+    if len(calls) == 1 and is_sorted and graphs.shape[0] == len(order):
+        inputs: Iterable[tuple[k2.Fsa, k2.DenseFsaVec]] = [(graphs, dense)]
+    else:
+        inputs = ((picked(graphs, c % graphs.shape[0]), reordered(dense, c)) for c in calls)
+    parts = [k2.intersect_dense(*pair, beam, _NO_LIMIT, _NO_LIMIT) for pair in inputs]
+    lattices = parts[0] if len(parts) == 1 else k2.cat(parts)
     lattices = lattices if is_sorted else picked(lattices, np.argsort(order))
     lattices.beam = beam
     return lattices
+
+
+def _calls(graphs: k2.Fsa, dense: k2.DenseFsaVec, order: np.ndarray) -> list[np.ndarray]:
+    """The segments of each call of k2, which allocates its longest one's frames for every state."""
+    states = graphs.arcs.row_splits(1).diff().cpu().numpy().astype(np.int64)
+    running = np.append(0, states[order % len(states)].cumsum())
+    frames, most = dense.duration.numpy()[order], _MOST_CELLS[dense.device.type]
+    ends = [0]
+    while (first := ends[-1]) < len(order):
+        fitting = np.searchsorted(running, running[first] + most // (frames[first] + 1), "right")
+        ends.append(max(int(fitting) - 1, first + 1))
+    return np.split(order, ends[1:-1])
 
 
 def picked(fsas: k2.Fsa, indexes: np.ndarray) -> k2.Fsa:

@@ -91,6 +91,7 @@ class TrainConfig:
     anchor_weight: float = 0.0  # of the divergence from the model that is being fine-tuned
     clip_norm: float | None = None  # see `most_norm`
     precision: str = AUTO
+    int8: bool = True  # whether the model also gets an int8 network
     keep: str = BEST  # which is the last, without validation
     average: int = 5  # how many of the last checkpoints make the average
     heads: dict[str, float] = field(default_factory=dict)  # with the weight of each one's loss
@@ -149,7 +150,7 @@ class TrainConfig:
         if (
             self.network.front_channels
             and not self.network.gaussians
-            and self.features != FeatureConfig()
+            and not self.features.is_default
         ):
             raise InputError("other features than the default need network.front_channels = 0")
         if self.features.kind == PRETRAINED and (self.augment.perturb or self.network.stride != 1):

@@ -17,7 +17,7 @@ class Identity(NamedTuple):
     def of(cls, config: TrainConfig, data: list[Any]) -> Self:
         resolved = {"acoustic_scale": config.scale, "clip_norm": config.most_norm}
         settings = dict(_flat(config.as_table() | resolved))
-        del settings["precision"]  # a run may move to another machine
+        del settings["precision"], settings["int8"]  # a run may move to another machine
         for key in ("labels.doubts", "mmi.grammar"):  # and its files to another folder
             settings[key] = Path(settings[key]).name
         if not config.mmi.weight:

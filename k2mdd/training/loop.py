@@ -6,7 +6,7 @@ import multiprocessing
 import re
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,10 @@ from torch.utils.data import DataLoader, Dataset
 
 from k2mdd.detector import Detector
 from k2mdd.encoders.front_end import FrontEnd
+from k2mdd.encoders.trained import TrainedEncoder
 from k2mdd.errors import InputError
 from k2mdd.grammar import Grammar
+from k2mdd.models.model import Model
 from k2mdd.training.checkpoint import CHECKPOINT, save_checkpoint
 from k2mdd.training.config import AVERAGE, BEST, AugmentConfig, LabelConfig, TrainConfig
 from k2mdd.training.examples import Batch, Examples
@@ -31,6 +33,7 @@ from k2mdd.training.validation import Trial, measure_trials
 EVENTS = "tensorboard"
 _LOG_EVERY = 50
 _VALIDATION_SECONDS = 240  # the most on which the loss is measured
+_RANGE_BATCHES = 4  # that set the ranges of int8
 _PLAIN = AugmentConfig(spliced=0, isolated=0, perturb=False)
 _log = logging.getLogger(__name__)
 
@@ -97,7 +100,7 @@ class Loop:
                         self._report(title, "loss", _means(recent), board)
                         recent.clear()
                     if not rank() and (step % config.checkpoint_every == 0 or step == config.steps):
-                        self._checkpoint(measured, board)
+                        self._checkpoint(examples[0], measured, board)
         if learner.kept and config.keep == BEST:
             _log.info("keeping the weights of step %d", learner.kept.step)
 
@@ -148,15 +151,27 @@ class Loop:
         seconds = min(rows * front_end.row_shift, _VALIDATION_SECONDS)
         return examples, measured.batch(seconds, np.random.default_rng(0)) if measured else None
 
-    def _checkpoint(self, measured: Batch | None, board: SummaryWriter) -> None:
+    def _checkpoint(self, examples: Examples, measured: Batch | None, board: SummaryWriter) -> None:
         learner = self.learner
         weights = learner.model(latest=True).encoder.network.parameters()  # type: ignore[attr-defined]
         if not all(weight.half().isfinite().all() for weight in weights):  # as they are stored
             raise learner.diverged()
         self._keep(measured, board)
         # The model first, since a last checkpoint says that the model is finished.
-        learner.model().save(self.folder / "model")
+        self._model(examples).save(self.folder / "model")
         save_checkpoint(self.folder / CHECKPOINT, self.identity, learner, learner.optimisers)
+
+    def _model(self, examples: Examples) -> Model:
+        """As it is saved. Only the last has an int8 network."""
+        model, config = self.learner.model(), self.learner.config
+        if int(self.learner.step) < config.steps or not config.int8 or config.network.gaussians:
+            return model
+        assert isinstance(model.encoder, TrainedEncoder)
+        seconds = _RANGE_BATCHES * config.batch_seconds
+        encoder = model.encoder.quantised(examples.batch(seconds, np.random.default_rng(0)).inputs)
+        if not encoder.int8:
+            _log.info("the network stays in float32, since int8 changed its outputs too much")
+        return replace(model, encoder=encoder)
 
     def _keep(self, measured: Batch | None, board: SummaryWriter) -> None:
         learner, config, step = self.learner, self.learner.config, int(self.learner.step)

@@ -112,8 +112,6 @@ def complete(
     if int(learner.step) < learner.config.steps:
         workers = max(usual_workers(learner.device) if workers is None else workers, 0)
         Loop(learner, sources, validation, folder, identity, workers).run()
-    elif (folder / "model" / DESCRIPTION).exists():  # which may have been calibrated since
-        return Model.load(folder / "model", learner.device)
-    elif not rank():
+    elif not ((folder / "model" / DESCRIPTION).exists() or rank()):  # or it may be calibrated
         learner.model().save(folder / "model")
-    return learner.model()
+    return learner.model() if rank() else Model.load(folder / "model", learner.device)

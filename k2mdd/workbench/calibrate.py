@@ -61,6 +61,7 @@ def calibrate(
             2 without a `reference`. With one it is the decision of the best F1, and the old
             calibration stays unless cross-validation shows that the new one is no worse.
     """
+    detector = detector.of_own_network()
     if reference is None and false_alarms is None:
         false_alarms = _FALSE_ALARMS
     if not all(0 < rate < 100 for rate in (false_alarms, error_rate) if rate is not None):

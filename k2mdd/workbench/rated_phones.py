@@ -36,7 +36,7 @@ def search_rated(
     """Each search that holds a rated phone. There is one at least."""
     searches: list[tuple[Evidence, list[tuple[Result, int]]]] = []
     causes, is_usable = Counter({"none has ratings": 0}), False
-    for jobs in detector.encode(u for u in utterances if u.id in ratings):
+    for jobs in detector.of_own_network().encode(u for u in utterances if u.id in ratings):
         searches.clear()
         results = detector.finish(jobs, lambda *search: searches.append(search))
         causes.update(result.message for result in results if result.message)

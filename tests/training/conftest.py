@@ -12,6 +12,7 @@ steps = 6
 batch_seconds = 8
 learning_rate = 0.02
 checkpoint_every = 2
+int8 = false
 network = { front_channels = 4, channels = 32, dilations = [1], tone_channels = 8 }
 """
 

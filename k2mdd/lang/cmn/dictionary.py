@@ -13,6 +13,7 @@ from typing import NamedTuple
 from k2mdd.settings import read_text
 
 UNSETTLED = "-"  # in a word's entry: this syllable is read as if there were no entry
+_CACHED = 20_000
 _MOST_MERGED = 4
 _OFTEN_ALONE = frozenset("的地得了着都还中更要和将为当长好会只没种给看说")
 
@@ -41,6 +42,8 @@ class Finding(NamedTuple):
 class Dictionary:
     def __init__(self, words: Mapping[str, str], polyphones: Mapping[str, Polyphone]) -> None:
         self.words, self.polyphones = words, polyphones
+        self.character = functools.lru_cache(_CACHED)(self._character)
+        self._within = functools.lru_cache(_CACHED)(self._look_within)
 
     @classmethod
     def load(cls, folder: Path) -> "Dictionary":
@@ -48,7 +51,7 @@ class Dictionary:
         polyphones = {row[0]: Polyphone(*row[1:]) for row in _rows(folder / "characters.tsv")}
         return cls(words, polyphones)
 
-    def character(self, character: str) -> Polyphone:
+    def _character(self, character: str) -> Polyphone:
         if character in self.polyphones:
             return self.polyphones[character]
         first = _listed(character).partition(" ")[0]
@@ -78,7 +81,7 @@ class Dictionary:
                         found[at] = Finding(spellings, _sure_if(len(merged) > 2))
         return found
 
-    def _within(self, word: str, is_word: Callable[[str], bool]) -> list[tuple[int, Finding]]:
+    def _look_within(self, word: str, is_word: Callable[[str], bool]) -> list[tuple[int, Finding]]:
         if word in self.words:
             return [(at, Finding(spellings, Trust.SURE)) for at, spellings in self._entry(word, 0)]
         votes = defaultdict(list)
