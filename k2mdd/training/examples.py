@@ -135,7 +135,8 @@ class Examples:
         elif self._syllables and draw < config.spliced + config.isolated:
             example = self._isolated(rng)
             is_short = len(example.labels) < 12
-            tempo = rng.uniform(0.8, 2) if is_short else np.exp(rng.uniform(-0.7, 0.15))
+            hurried = -config.log_speed_up, 0.15
+            tempo = rng.uniform(0.8, 2) if is_short else np.exp(rng.uniform(*hurried))
         else:
             example = self._stretch(rng)
         if not config.perturb:
