@@ -1,9 +1,11 @@
 import random
 import re
+from dataclasses import replace
 
 import pytest
 
-from k2mdd import Grammar, InputError, Rule
+from k2mdd import Grammar, InputError, Rule, load_grammar
+from k2mdd.grammar.matching import CompiledRule
 from k2mdd.workbench.explain import check, show
 
 
@@ -147,3 +149,17 @@ def test_any_string_is_a_rule_or_a_clear_error(seed):
             assert change in str(error)
             outcomes.add("error")
     assert "error" in outcomes
+
+
+@pytest.mark.parametrize("name", ["default", "korean-l1", "cantonese-l1", "japanese-l1"])
+def test_rules_that_see_one_word_match_there_as_in_the_sentence(name, monkeypatch):
+    text = "女儿去学了一会儿绿茶，很难忘。nv3 an1 yuan2 ri4 shi4"
+
+    def ways():
+        grammar = replace(load_grammar(name))
+        plans = grammar.matcher.plans(grammar.matcher.reader.read(text))
+        return [(plan.branches, plan.tones, plan.distortions) for plan in plans]
+
+    by_word = ways()
+    monkeypatch.setattr(CompiledRule, "is_inner", False)
+    assert by_word == ways()

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from k2mdd.encoders.features import LOG_PITCH, VOICING, extract, normalise
+from k2mdd.data import audio
+from k2mdd.encoders.features import LOG_PITCH, MELS, VOICING, extract, normalise
 
 
 def voice(pitches, harmonics=range(1, 8)):
@@ -29,3 +30,15 @@ def test_noise_is_less_voiced_than_a_voice():
 def test_silence_becomes_zeros(samples):
     raw, _ = extract(samples.astype(np.float32), torch.device("cpu"))
     assert normalise(raw).abs().max() < 0.01
+
+
+@pytest.mark.parametrize(("copies", "is_evened"), [(0, False), (4, True)])
+def test_the_equaliser_takes_out_a_microphone_unless_the_speech_is_brief(demo, copies, is_evened):
+    samples = audio.read_file(demo["correct"]["audio"])
+    raw, _ = extract(np.tile(samples, copies) if copies else samples[:6000], torch.device("cpu"))
+    tilted = raw.clone()
+    tilted[:, :MELS] += torch.cos(2 * np.pi * (torch.arange(MELS) + 0.5) / MELS)
+    gaps = [
+        (normalise(raw, on) - normalise(tilted, on))[:, :MELS].mean(0).std() for on in (False, True)
+    ]
+    assert gaps[1] < gaps[0] / 2 if is_evened else gaps[1] == gaps[0]

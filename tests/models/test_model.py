@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from k2mdd.models.loading import locate
 from k2mdd.models.model import Model
 
 SHIPPED = locate("cmn")
+SMALL = NetworkConfig(8, channels=16, dilations=(1, 2), tone_channels=8, tone_dilations=(3,))
+DEEP = replace(SMALL, front_layers=3, inner_channels=12, tone_from=1)
 
 
 def test_the_shipped_model_is_small_and_holds_no_pickle():
@@ -48,8 +51,19 @@ def test_a_model_that_does_not_fit_is_refused(tmp_path, damage, message):
         Model.load(tmp_path)
 
 
-def test_folding_the_normalisation_changes_no_output():
-    network = build_network(NetworkConfig(4, 16, (1, 2), 8, (1,)), 69, {"phones": 5, "tone": 3}, {})
+@pytest.mark.parametrize("config", [SMALL, DEEP])
+def test_no_input_reaches_further_than_the_stated_context(config):
+    torch.manual_seed(0)
+    inputs = torch.randn(1, 180, 69, requires_grad=True)
+    outputs = build_network(config, 69, {"phones": 5, "tone": 3})(inputs)
+    sum(frames[0, 30, 0] for frames in outputs.values()).backward()
+    reached = inputs.grad[0].abs().sum(1).nonzero() // 3 - 30
+    assert -reached.min() == reached.max() == config.context
+
+
+@pytest.mark.parametrize("config", [SMALL, DEEP])
+def test_folding_the_normalisation_changes_no_output(config):
+    network = build_network(config, 69, {"phones": 5, "tone": 3}, {})
     inputs = torch.randn(2, 60, 69)
     network(inputs)
     plain, folded = network.eval()(inputs), for_inference(network)(inputs)

@@ -17,6 +17,7 @@ from k2mdd import (
     posteriors,
     save_lattice,
 )
+from k2mdd.search.decode import _MOST_CELLS
 from tests.oracles import WHOLE, random_frames
 from tests.synthetic import speak
 
@@ -35,7 +36,9 @@ def dense_of(frames):
     return k2.DenseFsaVec(torch.nn.utils.rnn.pad_sequence(frames, batch_first=True), segments)
 
 
-def test_any_graphs_meet_segments_in_any_order(device):
+@pytest.mark.parametrize("cells", [1, 130, 10**6])
+def test_any_graphs_meet_segments_in_any_order(device, cells, monkeypatch):
+    monkeypatch.setitem(_MOST_CELLS, device, cells)
     frames = [random_frames(count, count, device) for count in (3, 9, 5, 9)]
     words = [[7], [9, 2, 2], [4, 1], [5]]
     for graphs, labels in [

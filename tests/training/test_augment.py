@@ -59,3 +59,18 @@ def test_each_setting_changes_the_batches(source, name):
     )
     assert changed.isfinite().all()
     assert not torch.equal(plain, changed)
+
+
+def test_each_spliced_or_stretched_syllable_has_one_onset(source):
+    targets = source.first_targets(LabelConfig())
+    examples = Examples(
+        source.clips, targets, AugmentConfig(), FrontEnd(FeatureConfig()), source.language
+    )
+    _, labels, spans = examples.batch(60, np.random.default_rng(0))
+    onsets = [labels[span.start : span.end, -1] == 1 for span in spans]
+    # The same token may be drawn twice in a row from so few, and is then one syllable.
+    surplus = [
+        len(span.prompt.words) - found.sum() for span, found in zip(spans, onsets, strict=True)
+    ]
+    assert min(surplus) == np.median(surplus) == 0 and len(spans) > 20
+    assert (labels[labels[:, -1] == 1, 0] != 0).all()

@@ -69,7 +69,7 @@ def test_the_best_checkpoint_or_the_mean_of_the_last_is_kept(run, configured, mo
     config, scores[:] = configured("validation.share = 0.2\nbatch_seconds = 2"), [9, 3, 5] * 2
     assert run("best", config).network_id == seen[1][0].network_id != seen[2][0].network_id
     averaged = run("mean", replace(config, keep="average", average=2)).encoder.network.heads.bias
-    assert torch.allclose(averaged, (seen[4][1] + seen[5][1]) / 2)
+    assert torch.allclose(averaged, (seen[4][1] + seen[5][1]) / 2, atol=2e-4)  # as it is stored
 
 
 def test_validation_speakers_are_measured_and_never_drawn(run, configured, caplog, monkeypatch):

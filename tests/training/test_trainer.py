@@ -30,11 +30,13 @@ def cuts(demo, tmp_path):
 
 def test_a_model_learns_its_training_data(cuts, settings, demo, tmp_path, device):
     settings.write_text(
-        settings.read_text() + "augment = { perturb = false, spliced = 0, isolated = 0 }"
+        settings.read_text().replace("int8 = false", "")
+        + "augment = { perturb = false, spliced = 0, isolated = 0 }"
     )
     out = tmp_path / "run"
     options = ["--config", str(settings), "--steps", "120", "--device", device]
     assert main(["train", str(cuts), "-o", str(out), *options]) == 0
+    assert (out / "model" / "int8.onnx").exists()
     assert list((out / "tensorboard").glob("events.*"))
     detector, phrase = Detector(out / "model"), demo["aspiration"]
     right, wrong = (
