@@ -3,7 +3,7 @@
 import torch
 
 from k2mdd.detector import Job
-from k2mdd.emissions import FINALS, PHONES, TONE, Emissions
+from k2mdd.emissions import FINALS, ONSETS, PHONES, TONE, Emissions
 from k2mdd.result import Result
 
 FRAMES = 4  # for each phone
@@ -23,7 +23,8 @@ def speak(detector, spoken, sharpness=12.0):
             part = phone if phone in language.consonants else language.final_of(phones)
             symbols = {TONE: tone, FINALS: part}
             labels = {n: s.labels.get(symbols.get(n, phone), 0) for n, s in streams.items()}
-            rows += [labels] * FRAMES
+            rows += [labels | {ONSETS: 2}] * FRAMES
+        rows[-FRAMES * len(phones)] = rows[-FRAMES * len(phones)] | {ONSETS: 1}
     frames = {}
     for name, stream in streams.items():
         said = torch.tensor([row[name] for row in rows])

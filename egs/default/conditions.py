@@ -1,7 +1,8 @@
-"""How correct readings fare in bad conditions: python conditions.py SENTENCES TALK [COUNT]
+"""How correct readings fare in bad conditions: python conditions.py SENTENCES TALK [COUNT [NAME]]
 
 SENTENCES is a table of correctly read sentences, and TALK a corpus of other people's speech.
-The conditions are simulated. The codec needs the ffmpeg program.
+The conditions are simulated. The codec needs the ffmpeg program. With NAME, only the clean
+recordings and the conditions whose names hold it are measured.
 """
 
 import random
@@ -76,7 +77,7 @@ def conditions(talk: Samples) -> dict[str, Condition]:
         "white noise, 15 dB down": lambda x, _: mixed(x, white, 15),
         "white noise, 0 dB down": lambda x, _: mixed(x, white, 0),
         "talk, 20 dB down": lambda x, _: mixed(x, talk, 20),
-        "the same, with 2 s before and after": lambda x, _: mixed(x, talk, 20, 2),
+        "that talk, with 2 s before and after": lambda x, _: mixed(x, talk, 20, 2),
         "talk, 5 dB down": lambda x, _: mixed(x, talk, 5),
         "reverberation of 0.6 s": lambda x, _: reverberant(x, 0.6),
         "Opus at 8 kbit/s": lambda x, _: through_ffmpeg(x, "-b:a", "8k", "-f", "opus"),
@@ -103,10 +104,10 @@ def row(name: str, results: list[Result]) -> list[object]:
     return [name, *shares, flagged]
 
 
-def main(sentences: Path, others: Path, count: int = 40) -> None:
+def main(sentences: Path, others: Path, count: str = "40", only: str = "") -> None:
     detector = Detector()
     distinct = {utterance.source: utterance for utterance in reversed([*read_corpus(sentences)])}
-    chosen = random.Random(0).sample(list(distinct.values()), count)
+    chosen = random.Random(0).sample(list(distinct.values()), int(count))
     long_ones = [utterance for utterance in read_corpus(others) if len(utterance.text) > 12]
     voices = [utterance.load_audio() for utterance in random.Random(0).sample(long_ones, 48)]
     talkers = (np.concatenate([v / level(v) for v in voices[n::TALKERS]]) for n in range(TALKERS))
@@ -115,6 +116,8 @@ def main(sentences: Path, others: Path, count: int = 40) -> None:
     takes = [(x, text, detector.detect(x, text, SAMPLE_RATE)) for x, text in takes]
     rows = [["% of recordings", "judged", "off-script", "poor-audio", "% of words flagged"]]
     for name, change in conditions(talk).items():
+        if name != "clean" and only not in name:
+            continue
         changed = ((change(x, clean), text) for x, text, clean in takes if clean.words)
         rows.append(row(name, [detector.detect(x, text, SAMPLE_RATE) for x, text in changed]))
     others_texts = (text for _, text, _ in (*takes[1:], takes[0]))
@@ -124,4 +127,4 @@ def main(sentences: Path, others: Path, count: int = 40) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])

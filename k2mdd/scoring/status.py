@@ -162,4 +162,8 @@ class Fit(NamedTuple):
             return "off-script"
         if whole.share < least_share and whole.poor_sounds >= _LEAST_STRANGE_SOUNDS:
             return "off-script"
-        return "ok" if self.spoken or whole.strange_sounds else "no-speech"
+        if self.spoken or whole.strange_sounds:
+            return "ok"
+        # A path may pass over the spikes of another text as blanks, and so hold no sound at all.
+        is_other_text = stream.topology == CTC and speech >= _LEAST_STRANGE_SOUNDS
+        return "off-script" if is_other_text else "no-speech"

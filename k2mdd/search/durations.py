@@ -3,20 +3,21 @@
 A graph without omissions hides such a syllable in a frame or two of its neighbour, at little cost.
 """
 
-import itertools
 from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
-from k2mdd.arrays import Bools, Floats, Ints, totals
-from k2mdd.emissions import CTC, TONE, EmissionBatch, Stream
+from k2mdd.arrays import Bools, Floats, Ints, spread, starts_of, totals
+from k2mdd.emissions import CTC, ONSETS, TONE, EmissionBatch, Stream
 from k2mdd.graphs.sites import Sites
 from k2mdd.search.findings import Path
 
-_SPARE_SECONDS = 0.03
-# A logistic fit to unspoken syllables that were added to native speakers' prompts.
-_OWN_LENGTH, _JOINT_LENGTH, _SPARE, _TONE_FIT, _BIAS = -5.2, -3.5, 2.5, -0.5, -3.9
-_TONE_REACH_SECONDS, _WORST_TONE_FIT = 0.09, -8.0
+_SPARE_SECONDS, _MOST_SPARE = 0.03, 3
+_REACH_SECONDS, _WORST_TONE_FIT, _LEAST_ONSETS = 0.09, -8.0, 0.03
+# Of the signs, without and with a stream of onsets. egs/default/fit_omissions.py fits them.
+_WEIGHTS = (-3.9, -5.2, -3.5, 2.5, -0.5), (-8.8, -6.1, -0.2, 2.7, -0.4, 0.2, -0.1, -1.0, 1.1, 0.2)
 _LEAST_LOG_ODDS = -2.0  # or the lattice could not overrule it
 
 
@@ -42,44 +43,77 @@ def has_syllables(frames: EmissionBatch, stream: Stream) -> bool:
     return stream.topology != CTC and TONE in frames.streams
 
 
-def word_lengths(path: Path, sites: Sites, stream: Stream) -> tuple[Ints, Bools]:
-    """Each word's frames on the best path, and whether they are hardly more than its phones."""
-    word = sites.first_word[path.utterance] + path.word
-    own = path.site >= 0
-    frames = totals(word[own], (path.end - path.start)[own], len(sites.plans)).astype(np.int64)
-    return frames, frames - (sites.sizes // 2 - 1) <= stream.frames(_SPARE_SECONDS)
+class Timing(NamedTuple):
+    """Of each word on a best path that has no omissions."""
+
+    start: Ints  # its first row
+    frames: Ints
+    spare: Floats  # beyond one frame for each phone, in units of `_SPARE_SECONDS`
+    is_squeezed: Bools
+
+    @classmethod
+    def of(cls, path: Path, sites: Sites, first_rows: Ints, stream: Stream) -> "Timing":
+        path = path.select(np.flatnonzero(path.site >= 0)[::-1])  # first phones are written last
+        word = sites.first_word[path.utterance] + path.word
+        frames = totals(word, path.end - path.start, len(sites.plans)).astype(np.int64)
+        start = first_rows.repeat(sites.word_counts)
+        start[word] += path.start
+        spare = frames - (sites.sizes // 2 - 1)
+        is_squeezed = spare <= stream.frames(_SPARE_SECONDS)
+        return cls(start, frames, spare * stream.frame_shift / _SPARE_SECONDS, is_squeezed)
 
 
-def omission_log_odds(path: Path, sites: Sites, frames: EmissionBatch, stream: Stream) -> Floats:
+def omission_log_odds(
+    timing: Timing, sites: Sites, frames: EmissionBatch, stream: Stream
+) -> Floats:
     """For each word, how much its place on the best path adds to the log odds of its omission.
 
-    It is high for a word that is short for its speaker, whose neighbours are too short to have
-    taken its frames, and whose tone is not heard. Only a word with a tone is surely a syllable.
+    It is high for a word at which no syllable began, that is short for its speaker, whose
+    neighbours are too short to have taken its frames, and whose tone is not heard.
     """
-    log_odds = np.zeros(len(sites.plans))
     if not has_syllables(frames, stream):
-        return log_odds
-    lengths, is_squeezed = word_lengths(path, sites, stream)
-    tones = sites.expected[sites.tone] - len(stream.language.phones)
-    starts = np.zeros_like(lengths)
-    own = path.select(np.flatnonzero(path.site >= 0)[::-1])  # so that first phones are written last
-    starts[sites.first_word[own.utterance] + own.word] = frames.starts[own.utterance] + own.start
-    suspects = np.flatnonzero(is_squeezed & (tones > 0) & (lengths > 0))
-    spare = (lengths - (sites.sizes // 2 - 1)) * stream.frame_shift / _SPARE_SECONDS
-    reach = stream.frames(_TONE_REACH_SECONDS)
-    tone_frames = frames.streams[TONE].detach().cpu().numpy()
-    for number, words in itertools.groupby(suspects, lambda w: sites.utterance[sites.first[w]]):
-        first = sites.first_word[number]
-        sentence = slice(first, first + sites.word_counts[number])
-        if is_squeezed[sentence].all():
-            continue
-        usual = np.median(lengths[sentence][~is_squeezed[sentence]])
-        relative = np.pad(lengths[sentence] / usual, 1, constant_values=1)
-        for word in words:
-            three = relative[word - first :][:3]
-            opens = max(starts[word] - reach, frames.starts[number])
-            closes = min(starts[word] + lengths[word] + reach, frames.ends[number])
-            tone_fit = max(tone_frames[opens:closes, tones[word]].max(), _WORST_TONE_FIT)
-            log_odds[word] = _OWN_LENGTH * np.log(three[1]) + _JOINT_LENGTH * np.log(three.sum())
-            log_odds[word] += _SPARE * spare[word] + _TONE_FIT * tone_fit + _BIAS
-    return log_odds.clip(min=_LEAST_LOG_ODDS)
+        return np.zeros(len(sites.plans))
+    hears_onsets = ONSETS in frames.streams
+    log_odds = omission_signs(timing, sites, frames, stream) @ _WEIGHTS[hears_onsets]
+    # Only a word with a tone is surely a syllable.
+    is_weighed = (sites.expected[sites.tone] > 0) & (timing.frames > 0)
+    if not hears_onsets:
+        has_pace = ~np.logical_and.reduceat(timing.is_squeezed, sites.first_word)
+        is_weighed &= timing.is_squeezed & has_pace.repeat(sites.word_counts)
+    return np.asarray(log_odds.clip(min=_LEAST_LOG_ODDS) * is_weighed)
+
+
+def omission_signs(timing: Timing, sites: Sites, frames: EmissionBatch, stream: Stream) -> Floats:
+    """(words, signs), which docs/scoring.md defines. The last five need a stream of onsets."""
+    utterance = sites.utterance[sites.first]
+    is_first = np.diff(utterance, prepend=-1) != 0
+    is_last = np.roll(is_first, -1)
+
+    def with_neighbours(values: Floats) -> Floats:
+        before, after = np.roll(values, 1), np.roll(values, -1)
+        return np.where(is_first, 1, before) + values + np.where(is_last, 1, after)
+
+    lengths = timing.frames.clip(min=1)
+    sentences = (np.split(x, sites.first_word[1:]) for x in (lengths, timing.is_squeezed))
+    usual = [median(n[~is_short].tolist() or [1]) for n, is_short in zip(*sentences, strict=True)]
+    own = lengths / np.array(usual)[utterance]
+    reach, tones = stream.frames(_REACH_SECONDS), frames.streams[TONE].detach().cpu().numpy()
+    opens = np.maximum(timing.start - reach, frames.starts[utterance])
+    sizes = np.minimum(timing.start + lengths + reach, frames.ends[utterance]) - opens
+    tone = (sites.expected[sites.tone] - len(stream.language.phones)).clip(min=0)
+    heard = np.maximum.reduceat(tones[spread(opens, sizes), tone.repeat(sizes)], starts_of(sizes))
+    signs = [np.ones_like(own), np.log(own), np.log(with_neighbours(own))]
+    signs += [timing.spare.clip(max=_MOST_SPARE), heard.clip(min=_WORST_TONE_FIT)]
+    if ONSETS in frames.streams:
+        # Each word takes the onsets that are nearer to its start than to any other's.
+        running = np.append(0, frames.streams[ONSETS][:, 1].detach().exp().cpu().double().cumsum(0))
+        middle = (timing.start + np.roll(timing.start, -1) + 1) / 2
+        closes = np.where(is_last, timing.start + (lengths + 1) / 2, middle)
+        edges = np.where(is_first, opens, np.roll(closes, 1)), closes
+        begun = np.diff(np.interp(edges, np.arange(len(running)), running), axis=0)[0]
+        counts = begun, with_neighbours(begun) - 2
+        missing = [-np.log(count.clip(0, 1) + _LEAST_ONSETS) for count in counts]
+        # The longer the word, the less can its onset be missed.
+        room = np.log(lengths * stream.frame_shift / _SPARE_SECONDS)
+        signs += [*missing, room, *(room * sign for sign in missing)]
+    return np.column_stack(signs)

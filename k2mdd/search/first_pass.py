@@ -14,10 +14,11 @@ from k2mdd.graphs.sentences import Leeway
 from k2mdd.graphs.sites import Sites
 from k2mdd.graphs.units import PAUSE, Kind
 from k2mdd.lang import Prompt
+from k2mdd.search.alignment import Choice, best_paths
 from k2mdd.search.decode import BEAM, decode
-from k2mdd.search.durations import evened, has_syllables, omission_log_odds, word_lengths
+from k2mdd.search.durations import Timing, evened, has_syllables, omission_log_odds
 from k2mdd.search.evidence import SOUNDS
-from k2mdd.search.findings import Pass, Path
+from k2mdd.search.findings import Pass, Path, Slips
 
 # Miscue branches make a graph six times as large. They are searched only where they may repay
 # their prior: where "any sound" beats the best plain path by this much within `_STRETCH` seconds,
@@ -66,22 +67,34 @@ class FirstPass(NamedTuple):
 
 
 def first_pass(batch: Batch) -> FirstPass:
-    plain = batch.search(SOUNDS)
-    path = evened(plain.path) if has_syllables(batch.frames, batch.compiler.stream) else plain.path
-    omission = omission_log_odds(path, batch.sites, batch.frames, batch.compiler.stream)
-    words = _unexplained_words(path, batch, omission > _SUSPECT_LOG_ODDS)
+    plain, stream = batch.search(SOUNDS), batch.compiler.stream
+    path = evened(plain.path) if has_syllables(batch.frames, stream) else plain.path
+    timing = Timing.of(path, batch.sites, batch.frames.starts, stream)
+    omission = omission_log_odds(timing, batch.sites, batch.frames, stream)
+    words = _unexplained_words(path, batch, timing, omission > _SUSPECT_LOG_ODDS)
     unexplained = np.logical_or.reduceat(words, batch.sites.first_word)
     if not unexplained.any():
         return FirstPass((plain,), (plain,))
     wide = _with_miscues(batch, unexplained, Leeway(words, omission))
     # The plain lattice decides if it can hold what was heard. "Any sound" is only worth the
     # difference where a catch-all goes on to name it.
-    path = Path.join([search.path for search in wide])
-    needed = path.kind >= Kind.OMIT
+    path, slips = best_paths(wide)
+    is_doubtful = _doubtful_omissions(path, slips, batch.sites)
+    needed = (path.kind >= Kind.OMIT) & ~is_doubtful
     needed |= (path.kind == Kind.UNNAMED) & bool(batch.compiler.grammar.catch_all)
     is_wide = _have(path, needed, batch) | (unexplained & ~_have(plain.path, slice(None), batch))
-    deciding = plain.only(~is_wide), *(search.only(is_wide) for search in wide)
-    return FirstPass((plain.only(~unexplained), *wide), deciding)
+    aligns = is_wide | (unexplained & ~_have(path, is_doubtful, batch))
+    aligning, deciding = (
+        (plain.only(~chosen), *(search.only(chosen) for search in wide))
+        for chosen in (aligns, is_wide)
+    )
+    return FirstPass(aligning, deciding)
+
+
+def _doubtful_omissions(path: Path, slips: Slips, sites: Sites) -> Bools:
+    """The rows of `path` that omit a word, though most paths omit neither it nor a neighbour."""
+    near = np.convolve(Choice.of(path, slips, sites).omission, np.ones(3))[1:]
+    return (path.span > 0) & (near[sites.first_word[path.utterance] + path.word] < 0.5)
 
 
 def _with_miscues(batch: Batch, utterances: Bools, leeway: Leeway) -> list[Pass]:
@@ -105,7 +118,7 @@ def _have(path: Path, rows: Bools | slice, batch: Batch) -> Bools:
     return np.isin(np.arange(len(batch.prompts)), path.utterance[rows])
 
 
-def _unexplained_words(path: Path, batch: Batch, suspects: Bools) -> Bools:
+def _unexplained_words(path: Path, batch: Batch, timing: Timing, suspects: Bools) -> Bools:
     """Those at or near which the plain path fits badly; all of an utterance that has many."""
     stream, frames, sites = batch.compiler.stream, batch.frames, batch.sites
     (rows, unit), scores = path.frames(frames.starts), batch.scores
@@ -128,7 +141,7 @@ def _unexplained_words(path: Path, batch: Batch, suspects: Bools) -> Bools:
     # A pause counts with the word after it, and the last one with the word before.
     word = np.minimum(word, (sites.first_word + sites.word_counts - 1)[path.utterance[unit]])
     in_word = path.site[unit] >= 0
-    is_squeezed = word_lengths(path, sites, stream)[1] | (stream.topology == CTC)
+    is_squeezed = timing.is_squeezed | (stream.topology == CTC)
     is_squeezed &= totals(word, shortfall[rows, 1] * in_word, size) > _SQUEEZED
     marked = is_squeezed | (totals(word, is_bad[rows] & (shortfall[rows, 0] > 0), size) > 0)
     marked |= suspects | ~_have(path, slice(None), batch)[utterance]

@@ -93,6 +93,8 @@ class Characters:
                 spelt += " " + self._dictionary.character(keys[index]).usual  # as in 鲁迅著
             elif index and character == text[index - 1] and sentence[2 * index] in "vV":
                 spelt += " " + self._lightened(spelt)  # as in 尝尝
+            elif index > 1 and text[index - 2 : index] == character + "一":
+                spelt = f"{spellings[-2]} {spelt}"  # as in 数一数
             spellings.append(spelt)
         return spellings
 
