@@ -4,6 +4,7 @@ import shutil
 import statistics
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import lhotse
 import numpy as np
@@ -36,6 +37,19 @@ def test_the_planted_errors_are_found_and_no_others(demo, device):
     detector = Detector(device=device)
     found = {name: errors(detector.detect(p["audio"], p["text"])) for name, p in demo.items()}
     assert found == PLANTED
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "wrong"),
+    [
+        ("lao3-si1", "这是老师", ("师", "sh", "s")),
+        ("bao3-bu4", "他在跑步", ("跑", "p", "b")),
+        ("mai4-shu1", "我要买书", ("买", "3", "4")),
+    ],
+)
+def test_the_clipped_third_tones_of_a_high_voice(detector, name, text, wrong):
+    result = detector.detect(Path(__file__).with_name("third-tones") / f"{name}.flac", text)
+    assert [error[:3] for error in errors(result)] == [wrong]
 
 
 def test_syllables_begin_near_the_joins(detector, demo):
@@ -136,7 +150,7 @@ def test_bad_settings_are_named():
         Detector(feedback="fr")
 
 
-@pytest.mark.parametrize(("name", "most_eer"), [("sentences", 13), ("accented", 22)])
+@pytest.mark.parametrize(("name", "most_eer"), [("sentences", 12), ("accented", 22)])
 def test_accuracy_on_a_sample_of_the_development_sets(detector, corpora, name, most_eer):
     trials = corpora / f"zh-dev-{name}" / "trials.tsv"
     utterances = list(read_corpus(trials))[:150]

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from k2mdd import Detector, Model, load_grammar
+from k2mdd import Detector, InputError, Model, load_grammar
 from k2mdd.corpus.inputs import read_corpus
 from k2mdd.corpus.run_record import RunRecord
+from k2mdd.data.utterance import Utterance
 from k2mdd.evaluation.plan import Plan
 from k2mdd.models.composite import Combination
 from k2mdd.models.loading import locate
 from k2mdd.result import read_results
+from k2mdd.workbench.calibrate import calibrate
 from tests.synthetic import errors
 
 RELEASED = Path(__file__).with_name("released")
@@ -56,9 +58,17 @@ def test_a_comparison_has_the_fields_that_are_written_today():
     assert list(Comparison(**stored).systems) == ["graphs", "gop"]
 
 
-def test_stored_emissions_are_searched_without_their_audio(detector):
-    (result,) = detector.detect_utterances(read_corpus(RELEASED / "emissions.jsonl"))
-    assert errors(result) == SH_AS_S
+def test_stored_emissions_are_searched_without_their_audio_by_the_model_that_was_shipped(
+    detector, demo, tmp_path
+):
+    (stored,) = read_corpus(RELEASED / "emissions.jsonl")
+    spoken = Utterance("new", demo["correct"]["text"], demo["correct"]["audio"])
+    detector.model.save(tmp_path)
+    first, result, last = Detector(tmp_path).detect_utterances([spoken, stored, spoken])
+    assert (errors(first), errors(result), errors(last)) == ([], SH_AS_S, [])
+    assert [result] == list(Detector(*detector.model.earlier).detect_utterances([stored]))
+    with pytest.raises(InputError, match="from another model"):
+        calibrate(detector, [stored])
 
 
 def test_a_model_folder_gives_the_verdict_that_it_gave(demo):
@@ -68,19 +78,19 @@ def test_a_model_folder_gives_the_verdict_that_it_gave(demo):
     assert [w.start for w in now.words] == pytest.approx([w.start for w in before.words], abs=0.031)
 
 
-def test_a_fitted_calibration_becomes_a_slope_and_a_share_of_the_finals(demo, tmp_path):
-    """With the values that the released Mandarin model had."""
-    description = json.loads((locate("cmn") / "model.json").read_bytes())
+def test_a_fitted_calibration_becomes_a_slope_and_a_share_of_the_finals(tmp_path):
+    """With the values, and the emissions, of the released Mandarin model."""
+    description = json.loads((locate("cmn") / "earlier-0" / "model.json").read_bytes())
     released = json.loads((RELEASED / "model" / "model.json").read_bytes())
     phones = {"slope": 0.3381, "exponent": 1.0, "bias": -0.0286, "support": 1.3663}
     released["calibration"]["phones"] |= phones | {"threshold": 0.2512}
     description |= {key: released[key] for key in ("version", "calibration", "scorer")}
-    shutil.copy(locate("cmn") / "weights.safetensors", tmp_path)
     (tmp_path / "model.json").write_text(json.dumps(description))
     model = Model.load(tmp_path)
     curve = model.calibration.phones
     assert (curve.slope, curve.threshold, model.scorer.finals_weight) == (1.7044, 0.2512, 0.8)
-    assert errors(Detector(model).detect(demo["retroflex"]["audio"], "这是大师")) == SH_AS_S
+    (result,) = Detector(model).detect_utterances(read_corpus(RELEASED / "emissions.jsonl"))
+    assert errors(result) == SH_AS_S
 
 
 def test_a_combination_and_its_members_are_migrated(tmp_path):

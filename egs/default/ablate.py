@@ -30,6 +30,9 @@ def main(work: Path, *tables: Path) -> None:
     systems = {
         "whole recipe": whole,
         "first run only": calibrated(Detector(work / "first" / "model")),
+        "float32 in place of int8": Detector(
+            replace(model, encoder=replace(model.encoder, int8=None))
+        ),
         "no stream of finals": calibrated(Detector(without_finals)),
         "no catch-all": Detector(model, replace(grammar, catch_all=0)),
         "GOP in place of graphs": Detector(model.scored_by(Scorer("gop"))),

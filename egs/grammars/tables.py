@@ -10,10 +10,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from pathlib import Path
 
+from scipy.stats import binomtest
+
 from k2mdd import Detector
 from k2mdd.corpus.inputs import read_corpus
+from k2mdd.data.utterance import Utterance
 from k2mdd.evaluation.protocols import EVERY_WORD, Row, tabulate
-from k2mdd.evaluation.reference import UNKNOWN, read_reference
+from k2mdd.evaluation.reference import CORRECT, UNKNOWN, Reference, read_reference
 from k2mdd.workbench.audit import audit
 
 TRIALS = 50
@@ -47,25 +50,41 @@ def rule_of(row: Row) -> str:
     return followed
 
 
+def own_speech(utterances: Iterable[Utterance], reference: Reference) -> list[Utterance]:
+    """Each recording once, with the prompt in which it has the fewest errors."""
+
+    def errors(utterance: Utterance) -> int:
+        kinds = (truth.kind(tone) for truth in reference[utterance.id] for tone in (False, True))
+        return sum(kind not in (CORRECT, UNKNOWN) for kind in kinds)
+
+    return [*{u.source: u for u in sorted(utterances, key=errors, reverse=True)}.values()]
+
+
 def print_recalls(corpus: str, *labelled: str) -> None:
-    """The default grammar's audit, beside its recall of each rule's errors in labelled sets."""
+    """The default grammar's audits, beside its recall of each rule's errors in labelled sets."""
     detector = Detector()
-    audited = audit(detector, read_corpus(Path(corpus)), trials=4 * TRIALS)
-    rows = []
+
+    def recalls(utterances: Iterable[Utterance]) -> dict[str, float | None]:
+        return {row.rule: row.recall for row in audit(detector, utterances, trials=4 * TRIALS)}
+
+    of_corpus, rows = recalls(read_corpus(Path(corpus))), []
     for path in map(Path, labelled):
         results = detector.detect_utterances(read_corpus(path))
         reference, language = read_reference(path, detector.grammar), detector.model.language
-        found = defaultdict(list)
+        of_own, found = recalls(own_speech(read_corpus(path), reference)), defaultdict(list)
         for row in tabulate(results, reference, EVERY_WORD, language)[0]:
             if row.case.wrong:
                 found[rule_of(row)].append(row.case.flagged)
-        for planted in audited:
-            if len(flags := found[planted.rule]) >= LEAST_ERRORS and planted.recall is not None:
-                recall = 100 * sum(flags) / len(flags)
-                figures = len(flags), recall, planted.recall, planted.recall - recall
-                rows.append((path.parent.name, planted.rule, *figures))
-
-    print_table(("Set", "Rule", "Errors", "Recall", "Audit's recall", "Difference"), rows)
+        for rule, planted in of_corpus.items():
+            if len(flags := found[rule]) >= LEAST_ERRORS and planted is not None:
+                span = binomtest(sum(flags), len(flags)).proportion_ci(method="wilson")
+                recall = (
+                    100 * sum(flags) / len(flags),
+                    f"{100 * span.low:.0f} to {100 * span.high:.0f}",
+                )
+                rows.append((path.parent.name, rule, len(flags), *recall, of_own[rule], planted))
+    audits = "Audit of the set", "Audit of the sentences"
+    print_table(("Set", "Rule", "Errors", "Recall", "Its 95 % interval", *audits), rows)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from k2mdd.errors import InputError
 from k2mdd.models.composite import Combination
 from k2mdd.models.model import Model
 from k2mdd.output import new_file
+from k2mdd.runtime import split_on_overflow
 
 _BATCH_SAMPLES = 16_000 * 60
 
@@ -97,7 +98,8 @@ def _encode(
     encode = torch.no_grad()(model.encode)
 
     def flush() -> Iterator[tuple[Utterance, Emissions | InputError]]:
-        encoded = iter(encode([item for _, item in waiting if not isinstance(item, InputError)]))
+        usable = [item for _, item in waiting if not isinstance(item, InputError)]
+        encoded = (each for _, part in split_on_overflow(encode, usable) for each in part)
         for utterance, item in waiting:
             yield utterance, item if isinstance(item, InputError) else next(encoded)
         waiting.clear()

@@ -38,7 +38,7 @@ class TrialRunner:
         self._detectors = detectors
         self.seconds = 0.0  # of audio, over all trials
         self.cost: Counter[str] = Counter()  # the processor time that each would take alone
-        self._encoded: dict[str, tuple[list[Emissions], float]] = {}
+        self._encoded: dict[tuple[str, bytes], tuple[list[Emissions], float]] = {}
 
     def run(self, utterances: Iterable[Utterance]) -> Iterator[dict[str, list[Result]]]:
         """Each system's results, batch by batch."""
@@ -95,11 +95,11 @@ class TrialRunner:
         if isinstance(encoder, JoinedEncoder):
             pairs, cost = self._encode_each(encoder.members, recordings)
             return [encoder.join(*pair) for pair in pairs], cost
-        if encoder.network_id not in self._encoded:
+        if (key := (encoder.network_id, encoder.rounding)) not in self._encoded:
             began = time.process_time()
             encoded = encoder.encode(recordings)
-            self._encoded[encoder.network_id] = encoded, time.process_time() - began
-        return self._encoded[encoder.network_id]
+            self._encoded[key] = encoded, time.process_time() - began
+        return self._encoded[key]
 
 
 def _job(detector: Detector, trial: Utterance, emissions: Any) -> Job:

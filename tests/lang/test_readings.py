@@ -61,6 +61,7 @@ def test_the_context_picks_one_reading_and_the_others_are_wrong(phrase, right, w
         ("亲[戚]", {"qi1", "qi5"}),
         ("活[泼]", {"po1", "po5"}),
         ("尝[尝]", {"chang2", "chang5"}),
+        ("数一[数]", {"shu3", "shu4"}),
     ],
 )
 def test_what_may_be_right_is_accepted(phrase, accepted):

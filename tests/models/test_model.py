@@ -19,8 +19,8 @@ DEEP = replace(SMALL, front_layers=3, inner_channels=12, tone_from=1)
 
 def test_the_shipped_model_is_small_and_holds_no_pickle():
     files = {path.name: path.stat().st_size for path in SHIPPED.iterdir() if path.is_file()}
-    assert set(files) == {"model.json", "weights.safetensors", "README.md"}
-    assert sum(files.values()) < 12e6
+    assert set(files) == {"model.json", "weights.safetensors", "int8.onnx", "README.md"}
+    assert sum(files.values()) < 8e6
 
 
 def test_a_saved_model_loads_the_same(detector, tmp_path):

@@ -17,7 +17,7 @@ augment = { perturb = false, spliced = 0, isolated = 0 }
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 @pytest.fixture(scope="module")

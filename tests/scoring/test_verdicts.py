@@ -251,3 +251,13 @@ def test_syllables_that_meet_in_one_vowel_share_it(detector):
     result = hear(detector, "服务", "fu2 wu4")
     assert errors(result) == []
     assert result.words[1].end - result.words[1].start == pytest.approx(0.12)
+
+
+@pytest.mark.parametrize("begins_again", [True, False])
+def test_a_long_vowel_is_two_syllables_only_if_it_begins_again(detector, begins_again):
+    said = speak(detector, "yi4 yi4 yi4 yi4")
+    onsets = said.streams["onsets"]
+    for frame in (10, 18) if begins_again else (10, 14, 18):
+        onsets[frame] = onsets[frame + 1]
+    words = detector.detect_emissions(said, "意义").words
+    assert sum(word.heard is None for word in words) == (not begins_again)

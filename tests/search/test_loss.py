@@ -8,6 +8,7 @@ import torch
 from k2mdd import GraphCompiler, InputError, Model, graph_loss
 from k2mdd.data.audio import read_file
 from k2mdd.emissions import CTC
+from k2mdd.search.decode import _MOST_CELLS
 from tests.oracles import (
     STREAM,
     WHOLE,
@@ -22,7 +23,11 @@ from tests.oracles import (
 CANONICAL = grammar_of([])
 
 
-def test_a_canonical_ctc_graph_has_torchs_gradients_and_its_loss_plus_the_pauses_priors(device):
+@pytest.mark.parametrize("cells", [1, 10**6])
+def test_a_canonical_ctc_graph_has_torchs_gradients_and_its_loss_plus_the_pauses_priors(
+    device, cells, monkeypatch
+):
+    monkeypatch.setitem(_MOST_CELLS, device, cells)
     texts, said = ["ma1", "ma1 an1 lu1"], ["m a", "m a a nn l u"]
     logits = torch.stack([random_frames(14, seed, device) for seed in (0, 1)]).requires_grad_()
     log_probs, lengths = logits.log_softmax(2), [9, 14]

@@ -70,7 +70,12 @@ def test_the_canonical_ctc_alignment_is_torchaudios(seed):
     frames, said = random_frames(20, seed), ["m", "a", "a", "nn", "l", "u"]
     lattices = lattices_of(grammar_of([]), ["ma1 an1 lu1"], [frames], CTC_STREAM)
     labels = torch.tensor([[STREAM.labels[phone] for phone in said]], dtype=torch.int32)
-    theirs, _ = functional.forced_align(frames[None], labels, blank=0)
+    try:
+        theirs, _ = functional.forced_align(frames[None], labels, blank=0)
+    except RuntimeError as error:
+        if "not compiled with it" not in str(error):
+            raise
+        pytest.skip("this torchaudio was built without forced_align")
     assert k2.shortest_path(lattices, True).labels.tolist()[:-1] == theirs[0].tolist()
 
 
