@@ -1,4 +1,4 @@
-"""Fits the weights of search/durations.py: python fit_omissions.py MODEL SENTENCES CORPUS
+"""Fits `_IF_LONGER` of search/durations.py: python fit_omissions.py MODEL SENTENCES CORPUS
 
 SENTENCES is correctly read Mandarin that MODEL has not learnt from. CORPUS supplies slow speech:
 single words, and isolated syllables that are joined. An unspoken syllable is added to each prompt.
@@ -27,7 +27,7 @@ from k2mdd.search.searcher import Searcher
 
 Trial = tuple[Prompt, Emissions, int]  # with the unspoken word's place, or -1
 PHRASES, BATCH, BEAM = 250, 32, 20.0
-OMITTED_SHARE = 0.025  # of the words, as the fit weighs them
+OMITTED_SHARE = 0.015  # of the words that are not squeezed, as the fit weighs them
 LABEL_NOISE = 0.001  # readers do omit words
 rng = random.Random(0)
 
@@ -50,7 +50,7 @@ def with_unspoken(prompt: Prompt, short: list[Word]) -> tuple[Prompt, int]:
     place = rng.randrange(len(prompt.words)) + 1
     before = prompt.words[place - 1]
     blending = [w for w in short if w.readings[0].phones[0] == before.readings[0].phones[-1]]
-    added = rng.choice(rng.choice([short, short, blending or [before]]))
+    added = rng.choice(rng.choice([short, blending or short, blending or [before]]))
     return Prompt("", (*prompt.words[:place], added, *prompt.words[place:])), place
 
 
@@ -68,7 +68,7 @@ def observed(searcher: Searcher, trials: list[Trial]) -> np.ndarray:
     is_unspoken = np.arange(len(place)) - sites.first_word.repeat(sites.word_counts) == place
     signs = omission_signs(timing, sites, batch.frames, stream)
     rows = np.column_stack([is_unspoken, scipy.special.logit(omitted.clip(1e-12, 1 - 1e-9)), signs])
-    return rows[(is_unspoken | (place < 0)) & (timing.frames > 0)]
+    return rows[(is_unspoken | (place < 0)) & ~timing.is_squeezed]
 
 
 def fitted(rows: np.ndarray) -> np.ndarray:
@@ -98,4 +98,4 @@ def observations(model: Path, sentences: Path, corpus: Path) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    print(tuple(fitted(observations(*map(Path, sys.argv[1:]))).round(1).tolist()))
+    print(tuple(fitted(observations(*map(Path, sys.argv[1:]))).round(2).tolist()))

@@ -184,4 +184,6 @@ def _named(odds: Floats, opinions: Sequence[Opinion], sites: Sites) -> Alternati
     )
     rule, branch, prior = (np.append(*pair)[origin[site, sound]] for pair in defaults)
     ratio, ones = np.log(odds[site, sound]) - prior, np.ones_like(site)
-    return Alternatives(site, sound, rule, branch, prior, ratio, ones, np.zeros(len(site)))
+    return Alternatives(
+        site, sound, rule, branch, prior, ratio, ones, np.zeros(len(site)), ones < 0
+    )

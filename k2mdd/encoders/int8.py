@@ -108,8 +108,8 @@ def quantise(network: nn.Module, blocks: Sequence[torch.Tensor]) -> Int8Network:
             rounded,
             Reader(),
             per_channel=True,
-            # Seven bits for the weights: without VNNI, sums of products of eight overflow.
-            reduce_range=True,
+            # Without VNNI, sums of products with signed weights overflow.
+            weight_type=quantization.QuantType.QUInt8,
             activation_type=quantization.QuantType.QUInt8,
             op_types_to_quantize=["Conv", "Relu", "Add"],
         )

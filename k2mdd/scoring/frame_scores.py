@@ -105,7 +105,8 @@ def frame_alternatives(
     rule = _rules(evidence, spans.site, heard)
     odds = np.zeros(len(rows)), np.log((1 - share) / share)
     frames = np.maximum(evidence.alignment.end - evidence.alignment.start, 1)[spans.site]
-    found = Alternatives(spans.site, heard, rule, np.full(len(rows), -1), *odds, frames, 1 - share)
+    branch = np.full(len(rows), -1)
+    found = Alternatives(spans.site, heard, rule, branch, *odds, frames, 1 - share, branch > 0)
     return found, nearest
 
 

@@ -26,7 +26,6 @@ from k2mdd.search.findings import Pass
 from k2mdd.search.first_pass import Batch
 
 # The beam caps the evidence for an error, and an unnamed one in a long final needs much.
-# A wider one would let it outdo a named error, whose evidence the first pass caps sooner.
 _BEAM = 20.0
 _NEIGHBOUR_SECONDS = 0.09
 _MOST_PAUSE_SECONDS = 0.3  # on either side of a spelt word, in which another's symbols may lie

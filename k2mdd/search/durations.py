@@ -16,8 +16,9 @@ from k2mdd.search.findings import Path
 
 _SPARE_SECONDS, _MOST_SPARE = 0.03, 3
 _REACH_SECONDS, _WORST_TONE_FIT, _LEAST_ONSETS = 0.09, -8.0, 0.03
-# Of the signs, without and with a stream of onsets. egs/default/fit_omissions.py fits them.
-_WEIGHTS = (-3.9, -5.2, -3.5, 2.5, -0.5), (-8.8, -6.1, -0.2, 2.7, -0.4, 0.2, -0.1, -1.0, 1.1, 0.2)
+# Logistic weights of the signs. egs/default/fit_omissions.py fits the second.
+_IF_SQUEEZED = -4.4, -5.2, -3.5, 2.5, -0.5
+_IF_LONGER = -8.78, -3.41, 1.36, 1.32, -0.46, -1.08, 1.39, 0.83, 1.1, -0.19, 2.56, 0.68, -0.45
 _LEAST_LOG_ODDS = -2.0  # or the lattice could not overrule it
 
 
@@ -68,23 +69,22 @@ def omission_log_odds(
 ) -> Floats:
     """For each word, how much its place on the best path adds to the log odds of its omission.
 
-    It is high for a word at which no syllable began, that is short for its speaker, whose
-    neighbours are too short to have taken its frames, and whose tone is not heard.
+    It is high for a squeezed word that is short for its speaker, whose neighbours are too short to
+    have taken its frames, and whose tone is not heard; and for a longer word that never began.
     """
     if not has_syllables(frames, stream):
         return np.zeros(len(sites.plans))
-    hears_onsets = ONSETS in frames.streams
-    log_odds = omission_signs(timing, sites, frames, stream) @ _WEIGHTS[hears_onsets]
+    signs = omission_signs(timing, sites, frames, stream)
+    has_pace = ~np.logical_and.reduceat(timing.is_squeezed, sites.first_word)
+    log_odds = signs[:, : len(_IF_SQUEEZED)] @ _IF_SQUEEZED * has_pace.repeat(sites.word_counts)
+    longer = signs @ _IF_LONGER if ONSETS in frames.streams else 0
+    log_odds = np.where(timing.is_squeezed, log_odds, longer).clip(min=_LEAST_LOG_ODDS)
     # Only a word with a tone is surely a syllable.
-    is_weighed = (sites.expected[sites.tone] > 0) & (timing.frames > 0)
-    if not hears_onsets:
-        has_pace = ~np.logical_and.reduceat(timing.is_squeezed, sites.first_word)
-        is_weighed &= timing.is_squeezed & has_pace.repeat(sites.word_counts)
-    return np.asarray(log_odds.clip(min=_LEAST_LOG_ODDS) * is_weighed)
+    return np.asarray(log_odds * (sites.expected[sites.tone] > 0) * (timing.frames > 0))
 
 
 def omission_signs(timing: Timing, sites: Sites, frames: EmissionBatch, stream: Stream) -> Floats:
-    """(words, signs), which docs/scoring.md defines. The last five need a stream of onsets."""
+    """(words, signs), which docs/scoring.md defines. The last eight need a stream of onsets."""
     utterance = sites.utterance[sites.first]
     is_first = np.diff(utterance, prepend=-1) != 0
     is_last = np.roll(is_first, -1)
@@ -111,9 +111,12 @@ def omission_signs(timing: Timing, sites: Sites, frames: EmissionBatch, stream: 
         closes = np.where(is_last, timing.start + (lengths + 1) / 2, middle)
         edges = np.where(is_first, opens, np.roll(closes, 1)), closes
         begun = np.diff(np.interp(edges, np.arange(len(running)), running), axis=0)[0]
-        counts = begun, with_neighbours(begun) - 2
+        counts = begun, with_neighbours(begun.clip(max=1)) - 2
         missing = [-np.log(count.clip(0, 1) + _LEAST_ONSETS) for count in counts]
         # The longer the word, the less can its onset be missed.
         room = np.log(lengths * stream.frame_shift / _SPARE_SECONDS)
-        signs += [*missing, room, *(room * sign for sign in missing)]
+        # Where it goes on in its neighbour's vowel, the phones tell nothing.
+        sounds = sites.expected[sites.first + 1], np.roll(sites.expected[sites.tone - 2], 1)
+        blends = (sounds[0] == sounds[1]) & ~is_first
+        signs += [*missing, *(x * y for x in (room, blends) for y in (1, *missing))]
     return np.column_stack(signs)

@@ -52,13 +52,22 @@ class Alternatives(Rows):
     ratio: Floats  # log-likelihood ratio against the correct sounds
     frames: Ints  # how long the sounds in question last
     posterior: Floats  # in the lattice
+    is_capped: Bools  # the correct sounds fell out of the beam, so `ratio` is a lower bound
 
     def averaged(self) -> Self:
-        """An error that several lattices have weighed gets the mean of their findings."""
+        """An error that several lattices have weighed gets the mean of their findings.
+
+        A wider search must not outdo a rule merely because its beam lets it. So a rule's lower
+        bound rises to what another lattice found for that error or, if none weighed it, for any
+        error at its site.
+        """
         first, group = distinct(self.site, self.sound, self.branch)
+        sizes, ratios = np.bincount(group), self.ratio.copy()
+        for row in np.flatnonzero((self.is_capped > 0) & (self.branch >= 0)):
+            rivals = group == group[row] if sizes[group[row]] > 1 else self.site == self.site[row]
+            ratios[row] = self.ratio[rivals].max()
         ratio, frames, posterior = (
-            totals(group, values) / np.bincount(group)
-            for values in (self.ratio, self.frames, self.posterior)
+            totals(group, values) / sizes for values in (ratios, self.frames, self.posterior)
         )
         frames = frames.round().astype(np.int64)
         return replace(self.select(first), ratio=ratio, frames=frames, posterior=posterior)
@@ -185,9 +194,13 @@ class Pass:
         log_prior = choices.log_prior[units]
         named = choices.sound[units], choices.rule[units], choices.branch[units]
         ratio = log_odds.clip(min=-beam) - log_prior
-        return Alternatives(
-            legend.site[units], *named, log_prior, ratio, self._frames(units), posterior
+        weighed = (
+            ratio,
+            self._frames(units),
+            posterior,
+            (correct < np.exp(-beam)) & (posterior > 0.5),
         )
+        return Alternatives(legend.site[units], *named, log_prior, *weighed)
 
     def _frames(self, units: Ints) -> Ints:
         legend, choices = self.legend, self.legend.choices

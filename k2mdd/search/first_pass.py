@@ -18,14 +18,15 @@ from k2mdd.search.alignment import Choice, best_paths
 from k2mdd.search.decode import BEAM, decode
 from k2mdd.search.durations import Timing, evened, has_syllables, omission_log_odds
 from k2mdd.search.evidence import SOUNDS
-from k2mdd.search.findings import Pass, Path, Slips
+from k2mdd.search.findings import Pass, Path
 
 # Miscue branches make a graph six times as large. They are searched only where they may repay
 # their prior: where "any sound" beats the best plain path by this much within `_STRETCH` seconds,
 _UNEXPLAINED, _STRETCH = 4.5, 0.36
 # where the likeliest sounds beat it by this much in a word with hardly more frames than phones,
 _SQUEEZED = 4.5
-_SUSPECT_LOG_ODDS = 2.0  # or where durations add this much to a word's omission.
+_SUSPECT_LOG_ODDS = 1.0  # or where durations add this much to a word's omission.
+_NEVER = -30.0  # log odds
 _NEAR, _MOST_LOCAL = 2, 0.6  # words to either side, and their share of the utterance
 _SHORTEST_FALSE_START = 0.36  # seconds
 _MOST_OMITTED = 0.1  # of the words, in a reading that counts as whole
@@ -76,25 +77,26 @@ def first_pass(batch: Batch) -> FirstPass:
     if not unexplained.any():
         return FirstPass((plain,), (plain,))
     wide = _with_miscues(batch, unexplained, Leeway(words, omission))
+    if (doubted := _doubted_omissions(wide, batch.sites)).any():
+        again = np.logical_or.reduceat(doubted, batch.sites.first_word)
+        closed = Leeway(words, np.where(doubted, _NEVER, omission))
+        wide = [*(search.only(~again) for search in wide), *_with_miscues(batch, again, closed)]
     # The plain lattice decides if it can hold what was heard. "Any sound" is only worth the
     # difference where a catch-all goes on to name it.
-    path, slips = best_paths(wide)
-    is_doubtful = _doubtful_omissions(path, slips, batch.sites)
-    needed = (path.kind >= Kind.OMIT) & ~is_doubtful
+    path = Path.join([search.path for search in wide])
+    needed = path.kind >= Kind.OMIT
     needed |= (path.kind == Kind.UNNAMED) & bool(batch.compiler.grammar.catch_all)
     is_wide = _have(path, needed, batch) | (unexplained & ~_have(plain.path, slice(None), batch))
-    aligns = is_wide | (unexplained & ~_have(path, is_doubtful, batch))
-    aligning, deciding = (
-        (plain.only(~chosen), *(search.only(chosen) for search in wide))
-        for chosen in (aligns, is_wide)
-    )
-    return FirstPass(aligning, deciding)
+    deciding = plain.only(~is_wide), *(search.only(is_wide) for search in wide)
+    return FirstPass((plain.only(~unexplained), *wide), deciding)
 
 
-def _doubtful_omissions(path: Path, slips: Slips, sites: Sites) -> Bools:
-    """The rows of `path` that omit a word, though most paths omit neither it nor a neighbour."""
-    near = np.convolve(Choice.of(path, slips, sites).omission, np.ones(3))[1:]
-    return (path.span > 0) & (near[sites.first_word[path.utterance] + path.word] < 0.5)
+def _doubted_omissions(passes: Sequence[Pass], sites: Sites) -> Bools:
+    """The words that a best path omits, though most paths omit neither them nor a neighbour."""
+    path, slips = best_paths(passes)
+    near = np.convolve(Choice.of(path, slips, sites).omission, np.ones(3))[1:-1]
+    omitted = (sites.first_word[path.utterance] + path.word)[path.span > 0]
+    return np.asarray(np.isin(np.arange(len(near)), omitted) & (near < 0.5))
 
 
 def _with_miscues(batch: Batch, utterances: Bools, leeway: Leeway) -> list[Pass]:
