@@ -25,7 +25,8 @@ from k2mdd.search.findings import Pass, Path
 _UNEXPLAINED, _STRETCH = 4.5, 0.36
 # where the likeliest sounds beat it by this much in a word with hardly more frames than phones,
 _SQUEEZED = 4.5
-_SUSPECT_LOG_ODDS = 1.0  # or where durations add this much to a word's omission.
+# or where durations add this much to the omission of such a word, or of a longer one.
+_SUSPECT_LOG_ODDS = 2.0, 4.5
 _NEVER = -30.0  # log odds
 _NEAR, _MOST_LOCAL = 2, 0.6  # words to either side, and their share of the utterance
 _SHORTEST_FALSE_START = 0.36  # seconds
@@ -72,7 +73,8 @@ def first_pass(batch: Batch) -> FirstPass:
     path = evened(plain.path) if has_syllables(batch.frames, stream) else plain.path
     timing = Timing.of(path, batch.sites, batch.frames.starts, stream)
     omission = omission_log_odds(timing, batch.sites, batch.frames, stream)
-    words = _unexplained_words(path, batch, timing, omission > _SUSPECT_LOG_ODDS)
+    suspects = omission > np.where(timing.is_squeezed, *_SUSPECT_LOG_ODDS)
+    words = _unexplained_words(path, batch, timing, suspects)
     unexplained = np.logical_or.reduceat(words, batch.sites.first_word)
     if not unexplained.any():
         return FirstPass((plain,), (plain,))
