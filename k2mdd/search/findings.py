@@ -194,13 +194,9 @@ class Pass:
         log_prior = choices.log_prior[units]
         named = choices.sound[units], choices.rule[units], choices.branch[units]
         ratio = log_odds.clip(min=-beam) - log_prior
-        weighed = (
-            ratio,
-            self._frames(units),
-            posterior,
-            (correct < np.exp(-beam)) & (posterior > 0.5),
-        )
-        return Alternatives(legend.site[units], *named, log_prior, *weighed)
+        frames, is_capped = self._frames(units), (correct < np.exp(-beam)) & (posterior > 0.5)
+        site = legend.site[units]
+        return Alternatives(site, *named, log_prior, ratio, frames, posterior, is_capped)
 
     def _frames(self, units: Ints) -> Ints:
         legend, choices = self.legend, self.legend.choices

@@ -86,7 +86,7 @@ class Characters:
         words = rjieba.tag(text, False)
         found = self._dictionary.find([word for word, _ in words], rjieba.has_word)
         sentence = tagged(words)
-        spellings = []
+        spellings: list[str] = []
         for index, character in enumerate(text):
             spelt = self._choose(character, sentence, index, found.get(index))
             if character != keys[index] and index not in found and sentence[2 * index - 2] in "hH":
