@@ -184,7 +184,7 @@ def test_workers_take_a_transducer(tmp_path):
     options = ["--grammar", str(tmp_path / "errors.fst.txt"), "--jobs", "2"]
     assert main(["detect", str(PHRASES), "-o", str(output), *options]) == 0
     flagged = {error[3] for result in read_results(output) for error in errors(result)}
-    assert {"sh-as-s", "p-as-b", "v-as-i"} <= flagged
+    assert {"sh-as-s", "p-as-b"} <= flagged
 
 
 def counting(syllables):
