@@ -151,8 +151,10 @@ class Fit(NamedTuple):
         is_read &= words >= _FEW_WORDS or not self.wrong
         if is_read and self.reading.explained >= _LEAST_EXPLAINED * (speech - self.background):
             return "ok"
-        # Noise spoils the fit, but only the right text has nearly all of its many words found.
+        # Noise spoils the fit, but only the right text has nearly all of its many words found,
+        # or all of its few words with no other sound.
         is_whole = self.spoken >= max(_NEARLY_ALL * words, _MANY_WORDS)
+        is_whole |= self.spoken == words and not (self.wrong or self.whole.strange_sounds)
         is_whole &= self.reading.explained >= _LEAST_EXPLAINED_IF_WHOLE * (speech - self.background)
         if is_whole and self.reading.share >= _LENIENCE * least_share:
             return "ok"

@@ -4,6 +4,7 @@ import pytest
 
 from k2mdd import Detector, Grammar, Rule
 from k2mdd.grammar.rules import NO_MISCUES
+from k2mdd.scoring.status import Coverage, Fit
 from tests.synthetic import errors, hear, job, speak
 
 SENTENCE = "我们今天学习中文"
@@ -261,3 +262,10 @@ def test_a_long_vowel_is_two_syllables_only_if_it_begins_again(detector, begins_
         onsets[frame] = onsets[frame + 1]
     words = detector.detect_emissions(said, "意义").words
     assert sum(word.heard is None for word in words) == (not begins_again)
+
+
+@pytest.mark.parametrize(("wrong", "status"), [(0, "ok"), (3, "off-script")])
+def test_a_few_mumbled_words_follow_their_text_if_nothing_else_was_heard(detector, wrong, status):
+    mumbled = Coverage(explained=20, poor_sounds=6, matched=9.2, attainable=15.8)
+    fit = Fit(mumbled, mumbled, spoken=4, wrong=wrong)
+    assert fit.status(detector.model.streams["phones"], 22, 4, 0.65) == status
