@@ -175,10 +175,12 @@ def _swap(staged: Path, folder: Path, moves: list[tuple[Path, Path]], outdated: 
     if not folder.is_dir() or Path.cwd().is_relative_to(folder):
         return False
     gone = {staged, *(target for _, target in moves), *(_real(p.parent) / p.name for p in outdated)}
-    kept = [path for path in folder.rglob("*") if not gone & {path, *path.parents}]
-    inner = {path.relative_to(staged) for path in staged.rglob("*") if path.is_dir()}
-    if any(p.is_dir() and (p.is_symlink() or p.relative_to(folder) not in inner) for p in kept):
-        return False
+    kept = []
+    for path in (path for path in folder.rglob("*") if not gone & {path, *path.parents}):
+        is_ours = not path.is_symlink() and (staged / path.relative_to(folder)).is_dir()
+        if path.is_dir() and not is_ours:
+            return False  # at once, since the tree below may be large
+        kept.append(path)
     _settle(moves)
     twin = folder.with_name(staged.name)
     try:
