@@ -62,8 +62,9 @@ def new_folder(path: Path, overwrite: bool, stale: Iterable[str] = ()) -> Iterat
 
     Args:
         overwrite: whether files of the same names may be replaced.
-        stale: files of an earlier output, which are removed unless they were written anew.
-            It is read after the block, which may therefore add to a list.
+        stale: files of an earlier output, which are removed unless they were written anew,
+            with any folder that they leave empty. It is read after the block, which may
+            therefore add to a list.
     """
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file; name a folder to write")
@@ -73,10 +74,17 @@ def new_folder(path: Path, overwrite: bool, stale: Iterable[str] = ()) -> Iterat
         moves = list(_moves(staged, _real(path)))
         for old in (*outdated, *(target for _, target in moves)):
             check_free(old, overwrite)
-        if not _swap(staged, _real(path), moves, outdated):
+        emptied = [
+            inner
+            for inner in {old.parent for old in outdated} - {path}
+            if {*inner.iterdir()} <= {*outdated} and not (staged / inner.relative_to(path)).exists()
+        ]
+        if not _swap(staged, _real(path), moves, outdated + emptied):
             _move(moves)
             for old in outdated:
                 old.unlink()
+            for inner in emptied:
+                inner.rmdir()
 
 
 @contextlib.contextmanager

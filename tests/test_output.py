@@ -103,13 +103,14 @@ def test_small_files_have_a_limit(tmp_path):
 
 @pytest.mark.parametrize("renames", [0, 1])
 def test_a_writer_that_is_killed_leaves_no_folder_half_replaced(tmp_path, renames):
-    save(tmp_path / "model", {"a": "old", "sub/b": "old", "gone": "old", "mine": "mine"})
+    old = {"a": "old", "sub/b": "old", "gone": "old", "part/gone": "old", "mine": "mine"}
+    save(tmp_path / "model", old)
     script = f"""
 import os, pathlib, shutil, sys
 from k2mdd.output import new_folder
 def dying(function, calls):
     return lambda *a, **k: function(*a, **k) if next(calls, None) else os._exit(9)
-with new_folder(pathlib.Path(sys.argv[1]), True, ["gone"]) as new:
+with new_folder(pathlib.Path(sys.argv[1]), True, ["gone", "part/gone"]) as new:
     (new / "sub").mkdir()
     for name in ("a", "sub/b"):
         (new / name).write_text("new")
@@ -118,7 +119,6 @@ with new_folder(pathlib.Path(sys.argv[1]), True, ["gone"]) as new:
 """
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "model"]).returncode == 9
     left = {name: text for name, text in contents(tmp_path / "model").items() if name[0] != "."}
-    old = {"a": "old", "sub/b": "old", "gone": "old", "mine": "mine"}
     assert left == ({"a": "new", "sub/b": "new", "mine": "mine"} if renames else old)
     save(tmp_path / "model", {"a": "again", "sub/b": "again"})
     assert [path.name for path in tmp_path.iterdir()] == ["model"]

@@ -41,6 +41,8 @@ def onnx_session(content: bytes) -> Any:
     options.intra_op_num_threads = torch.get_num_threads()
     # Or its threads would take the cores from torch and k2 between calls.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Without VNNI, sums of products with signed weights would overflow.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     try:
         return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no base class
@@ -108,8 +110,7 @@ def quantise(network: nn.Module, blocks: Sequence[torch.Tensor]) -> Int8Network:
             rounded,
             Reader(),
             per_channel=True,
-            # Without VNNI, sums of products with signed weights overflow.
-            weight_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,  # which VNNI and Arm multiply directly
             activation_type=quantization.QuantType.QUInt8,
             op_types_to_quantize=["Conv", "Relu", "Add"],
         )

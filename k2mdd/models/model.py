@@ -13,7 +13,7 @@ from k2mdd.data.audio import SAMPLE_RATE, Samples, to_mono
 from k2mdd.data.quality import measure_quality
 from k2mdd.data.utterance import Utterance
 from k2mdd.emissions import PHONES, Emissions, Stream, attribute_streams
-from k2mdd.encoders.description import write_description
+from k2mdd.encoders.description import DESCRIPTION, write_description
 from k2mdd.encoders.encoder import Encoder, digest
 from k2mdd.encoders.front_end import FrontEnd
 from k2mdd.encoders.int8 import INT8
@@ -59,7 +59,9 @@ class Model:
 
     def save(self, folder: str | Path) -> None:
         """A model that the folder holds stays as it is until all of this one is written."""
-        with new_folder(Path(folder), overwrite=True, stale=[RATER, INT8, *OUTSIDE_FILES]) as draft:
+        earlier = Path(folder).glob(f"{EARLIER.format('[0-9]')}/{DESCRIPTION}")
+        stale = [RATER, INT8, *OUTSIDE_FILES, *(str(path.relative_to(folder)) for path in earlier)]
+        with new_folder(Path(folder), overwrite=True, stale=stale) as draft:
             self.write(draft)
 
     def write(self, folder: Path) -> None:

@@ -31,6 +31,7 @@ class AugmentConfig:
     isolated: float = 0.35  # share that are one syllable
     truncated: float = 0.4  # share of those that lose their onset and tail
     log_speed_up: float = 0.7  # the most by which a long one of those is hurried
+    log_slow_down: float = 0.3  # the most by which other examples are drawn out
     new_voices: float = 0.35  # share of examples that get other harmonics
     perturb: bool = True  # tempo, vocal tract, pitch, channel, noise, reverberation and masks
     talk: float = 0.0  # share of examples that get other people's talk as noise

@@ -127,7 +127,7 @@ class Examples:
 
     def _example(self, rng: np.random.Generator) -> _Example:
         config, draw = self._config, rng.random()
-        tempo = np.exp(rng.uniform(-0.15, 0.3))
+        tempo = np.exp(rng.uniform(-0.15, config.log_slow_down))
         if rng.random() < _NOISE_SHARE and self._front_end.is_native:
             return _noise(rng)
         if self._syllables and draw < config.spliced:
