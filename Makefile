@@ -42,4 +42,5 @@ lint: install
 	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(BIN)/python -m ensurepip >/dev/null
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]' \
 		$$($(BIN)/python -m pip list --disable-pip-version-check --format=freeze | grep -E '^(torch|numpy)==')
+	@$(BIN)/python -m compileall -q k2mdd # which pip does only for an install that is not editable
 	@touch $@

@@ -11,7 +11,6 @@ from k2mdd import Detector, Grammar, GraphCompiler, Rule, compile_graph, decode,
 from k2mdd.corpus.inputs import read_corpus
 from k2mdd.detector import k2, torch
 from k2mdd.emissions import PHONES, Emissions
-from k2mdd.graphs.sites import Sites
 from k2mdd.graphs.units import EMPTY
 from k2mdd.search.decode import BEAM
 
@@ -32,9 +31,8 @@ def topology(size: int) -> k2.Fsa:
 
 def grammar_of(compiler: GraphCompiler, text: str) -> k2.Fsa:
     """One sentence's rules, as an acceptor of sounds."""
-    prompt, matcher = compiler.reader.read(text), compiler.grammar.matcher
-    sites = Sites([matcher.plans(prompt)], matcher.names)
-    units, _ = compiler.unit_graphs([prompt], sites, np.arange(1))
+    prompts = [compiler.reader.read(text)]
+    units, _ = compiler.unit_graphs(prompts, compiler.sites(prompts), np.arange(1))
     label = np.where(units.label >= 0, units.label + 1, np.where(units.label <= EMPTY, 0, -1))
     columns = units.source, units.target, label, units.weight
     arcs = sorted(zip(*(column.tolist() for column in columns), strict=True))

@@ -1,6 +1,6 @@
 import sys
 
-from k2mdd.cli import main
+from k2mdd.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

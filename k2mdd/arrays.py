@@ -18,10 +18,10 @@ class Rows:
     """A record whose fields are the columns of one table."""
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(next(iter(vars(self).values())))
 
     def select(self, rows: Ints | Bools) -> Self:
-        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+        return type(self)(*[column[rows] for column in vars(self).values()])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -33,12 +33,12 @@ class Rows:
 
 def starts_of(sizes: Ints) -> Ints:
     """Where each of a row of blocks begins."""
-    return np.cumsum(sizes) - sizes
+    return sizes.cumsum() - sizes
 
 
 def spread(starts: Ints, sizes: Ints) -> Ints:
     """The ranges from each of `starts`, `sizes` long, joined."""
-    return np.asarray(np.arange(sizes.sum()) + np.repeat(starts - starts_of(sizes), sizes))
+    return np.asarray(np.arange(sizes.sum()) + (starts - starts_of(sizes)).repeat(sizes))
 
 
 def matches(left: Ints, right: Ints) -> tuple[Ints, Ints]:
@@ -62,3 +62,10 @@ def distinct(*columns: Ints) -> tuple[Ints, Ints]:
 def totals(group: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
     """The sum of the `values` in each group."""
     return np.bincount(group, values, size).astype(np.float64, copy=False)
+
+
+def maxima(group: Ints, values: Floats) -> Floats:
+    """The largest of the `values` in each group."""
+    largest = np.full(group.max(initial=-1) + 1, -np.inf)
+    np.maximum.at(largest, group, values)
+    return largest

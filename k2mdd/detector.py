@@ -37,6 +37,7 @@ from k2mdd.scoring.status import Fit
 from k2mdd.scoring.words import WordWriter
 from k2mdd.search.evidence import Evidence, Excerpt
 from k2mdd.search.passage import Passage, PassageCutter
+from k2mdd.search.screening import screen
 from k2mdd.search.searcher import Searcher
 
 _MOST_IN_A_BATCH = 512
@@ -182,7 +183,7 @@ class Detector:
                 for share in [[job for job, n in zip(jobs, networks, strict=True) if n == name]]
             }
             return [next(shares[name]) for name in networks]
-        planned = [self._plan(job) for job in jobs]
+        planned = self._plan(jobs)
         tasks = [
             _Task(number, part, self._for_members(excerpt, job))
             for number, (job, passage) in enumerate(planned)
@@ -261,15 +262,28 @@ class Detector:
             for job, samples in loaded
         ]
 
-    def _plan(self, job: Job) -> tuple[Job, Passage | None]:
-        if not (job.prompt and job.emissions):
-            return job, None
-        try:
-            for searcher, emissions in zip(self._searchers, job.emissions, strict=True):
-                searcher.check(job.prompt, emissions)
-            return job, self._cutter.cut(job.prompt, job.emissions[0])
-        except InputError as error:
-            return job.failed(error), None
+    def _plan(self, jobs: Sequence[Job]) -> list[tuple[Job, Passage | None]]:
+        planned: list[tuple[Job, Passage | None]] = [(job, None) for job in jobs]
+        live = {number: job for number, job in enumerate(jobs) if job.prompt and job.emissions}
+        screened = (
+            screen([job.emissions[member] for job in live.values()], searcher.streams)
+            for member, searcher in enumerate(self._searchers)
+        )
+        for (number, job), *speech in zip(live.items(), *screened, strict=True):
+            try:
+                planned[number] = job, self._cut(job, speech)
+            except InputError as error:
+                planned[number] = job.failed(error), None
+        return planned
+
+    def _cut(self, job: Job, speech: Sequence[Any]) -> Passage:
+        """`speech` is what `screen` found for each member."""
+        assert job.prompt
+        for searcher, found in zip(self._searchers, speech, strict=True):
+            if isinstance(found, InputError):
+                raise found
+            searcher.check(job.prompt)
+        return self._cutter.cut(job.prompt, job.emissions[0], speech[0])
 
     def _for_members(self, excerpt: Excerpt, job: Job) -> tuple[Excerpt, ...]:
         others = (emissions.during(excerpt.emissions) for emissions in job.emissions[1:])

@@ -1,7 +1,6 @@
 """What a model hands to the search: named streams of frame log-probabilities."""
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -185,14 +184,6 @@ class Emissions:
                     f"the emissions do not fit the model's {stream.name} stream, which has the "
                     f"shape ({len(self)}, {len(stream.symbols)}); theirs is {found}"
                 )
-
-    def check(self, streams: Iterable[Stream]) -> None:
-        """So that one bad utterance fails alone, not with its batch."""
-        self.check_shapes(streams)
-        sums = torch.stack([frames.sum() for frames in self.streams.values()]).tolist()
-        for name, total in zip(self.streams, sums, strict=True):
-            if not math.isfinite(total):
-                raise InputError(f"the {name} emissions hold NaN or infinity")
 
 
 @dataclass(frozen=True)

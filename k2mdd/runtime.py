@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     import torch
 
 CPU_BATCH_SECONDS, CUDA_BATCH_SECONDS = 150, 3000
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # imports and batches make many, and hardly any cycles
 _CUDA_BYTES_PER_SECOND = 2e6
+# k2 only logs "Problem size is too large", and raises the second for that as for all else.
+_OVERFLOWS = "out of memory", "Some bad things happened"
 _Item = TypeVar("_Item")
 _Output = TypeVar("_Output")
 
@@ -73,11 +76,11 @@ def batch_seconds(device: "torch.device") -> float:
 def split_on_overflow(
     work: Callable[[Sequence[_Item]], _Output], items: Sequence[_Item]
 ) -> list[tuple[Sequence[_Item], _Output]]:
-    """Each part of `items` with its output: one part, unless the device runs out of memory."""
+    """Each part of `items` with its output: one part, unless the device cannot hold that much."""
     try:
         return [(items, work(items))]
     except RuntimeError as error:
-        if len(items) < 2 or "out of memory" not in str(error):
+        if len(items) < 2 or not any(sign in str(error) for sign in _OVERFLOWS):
             raise
     half = len(items) // 2
     return split_on_overflow(work, items[:half]) + split_on_overflow(work, items[half:])

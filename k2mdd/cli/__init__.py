@@ -1,6 +1,7 @@
 """The `k2mdd` command. Each subcommand is a module here with `add_arguments` and `run`."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 
 from k2mdd import __version__
 from k2mdd.errors import InputError
-from k2mdd.runtime import SetupError
+from k2mdd.runtime import OBJECTS_BETWEEN_COLLECTIONS, SetupError
 
 _FIXES = {
     **dict.fromkeys(("torch", "k2", "lhotse", "scipy", "urllib3"), "k2mdd install-k2"),
@@ -33,6 +34,14 @@ _COMMANDS = {
     "model": "import an icefall model, export one of ours, or test either",
     "install-k2": "install a matching torch and k2",
 }
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    code = main()
+    gc.freeze()  # or the interpreter would walk all that was imported before it exits
+    return code
 
 
 def main(argv: Sequence[str] | None = None) -> int:

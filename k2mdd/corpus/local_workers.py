@@ -20,8 +20,7 @@ from k2mdd.corpus.chunks import Blueprint, Outcome, Setback, judge_chunk
 from k2mdd.corpus.schedule import Task
 from k2mdd.detector import Detector
 from k2mdd.errors import InputError
-
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # a batch makes many, and hardly any cycles
+from k2mdd.runtime import OBJECTS_BETWEEN_COLLECTIONS
 
 
 @dataclass
@@ -123,7 +122,7 @@ def _serve(pipe: Connection, detector: Detector, keep_lattices: bool, parent: in
     threading.Thread(target=_exit_without, args=(parent,), daemon=True).start()
     torch.set_num_threads(1)  # which also keeps a fork away from the parent's thread pool
     gc.freeze()  # or each full collection would walk, and so copy, all that was imported
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     with contextlib.suppress(EOFError, ConnectionError):
         pipe.send(None)
         while True:

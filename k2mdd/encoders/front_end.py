@@ -81,16 +81,33 @@ class FrontEnd(nn.Module):
 
     def extract(self, samples: Samples, device: torch.device) -> tuple[torch.Tensor, float]:
         """Raw features, (rows, raw_width), and the time at which they start."""
-        if self.is_native:
-            return features.extract(samples, device)
+        return self.extract_all([samples], device)[0]
+
+    def extract_all(
+        self, recordings: Sequence[Samples], device: torch.device
+    ) -> list[tuple[torch.Tensor, float]]:
+        if self.is_native and recordings:
+            return features.extract(recordings, device)
+        return [(self._borrowed(samples, device), 0.0) for samples in recordings]
+
+    def _borrowed(self, samples: Samples, device: torch.device) -> torch.Tensor:
         if self.is_fbank:
-            return fbank.extract(samples, self.config.size).to(device), 0.0
+            return fbank.extract(samples, self.config.size).to(device)
         from k2mdd.encoders.pretrained import hidden_states
 
         raw = hidden_states(samples, self.config.encoder, self.config.layer, device)
         if raw.shape[1] != self.raw_width:
             raise InputError(f"set features.size to {raw.shape[1] - 1}, the encoder's width")
-        return raw, 0.0
+        return raw
+
+    def inputs(self, raws: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+        """As `forward`, for each of several utterances."""
+        if not self.is_default:
+            return [self(raw) for raw in raws]
+        sizes = [len(raw) for raw in raws]
+        return list(
+            features.normalise(torch.cat([*raws]), self.config.equalised, sizes).split(sizes)
+        )
 
     def forward(self, raw: torch.Tensor) -> torch.Tensor:
         """The network's inputs, (rows, width), from one utterance's raw features."""

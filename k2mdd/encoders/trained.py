@@ -136,7 +136,7 @@ class TrainedEncoder(Encoder):
         return digest(self._weights())
 
     def encode(self, recordings: Sequence[Samples]) -> list[Emissions]:
-        extracted = [self.front_end.extract(samples, self.device) for samples in recordings]
+        extracted = self.front_end.extract_all(recordings, self.device)
         outputs, shift = (
             self.run([raw for raw, _ in extracted]),
             self.streams[self.heads[0]].frame_shift,
@@ -156,7 +156,7 @@ class TrainedEncoder(Encoder):
             return []
         step, context = self.config.stride, self.config.context
         gap = raws[0].new_zeros(context * step, self.front_end.width)
-        tape = torch.cat([gap, *(part for raw in raws for part in (self.front_end(raw), gap))])
+        tape = torch.cat([gap, *(part for x in self.front_end.inputs(raws) for part in (x, gap))])
         forward = self._forward
         if self.int8 and self.device.type == "cpu" and self.rounding:
             forward = functools.partial(self.int8.run, self.network)

@@ -101,15 +101,18 @@ class GraphCompiler:
         if isinstance(texts, str | Prompt) or not len(texts):
             raise InputError("`compile` takes a list of one or more texts")
         prompts = [self.reader.read(text) if isinstance(text, str) else text for text in texts]
+        sites, leeway = self.sites(prompts), Leeway() if miscues else None
+        return self.compile_sites(prompts, sites, np.arange(len(prompts)), leeway).to(self.device)
+
+    def sites(self, prompts: Sequence[Prompt]) -> Sites:
+        """The words of a batch, with the rules that apply to each."""
         matcher = self.grammar.matcher
-        sites = Sites([matcher.plans(prompt) for prompt in prompts], matcher.names)
-        leeway = Leeway() if miscues else None
-        return self.compile_sites(prompts, sites, np.arange(len(prompts)), leeway)
+        return Sites([matcher.plans(prompt) for prompt in prompts], matcher.names)
 
     def compile_sites(
         self, prompts: Sequence[Prompt], sites: Sites, utterances: Ints, leeway: Leeway | None
     ) -> k2.Fsa:
-        """As `compile`, for some `utterances` of a batch whose rules have been matched."""
+        """As `compile`, on the CPU, for some `utterances` of the batch that has those `sites`."""
         units, choices = self.unit_graphs(prompts, sites, utterances, leeway)
         return self.to_k2(units, choices, sites, utterances)
 
@@ -129,7 +132,8 @@ class GraphCompiler:
         slack = None
         if leeway:
             where = by_prompt(leeway.words), by_prompt(leeway.omission), leeway.false_starts
-            slack = Slack(self._slack_pieces, self.grammar.miscues, *where)
+            pieces = self._plain_pieces if leeway.only_omissions else self._slack_pieces
+            slack = Slack(pieces, self.grammar.miscues, *where)
         return sentence_graphs(
             [prompts[number] for number in utterances],
             [sites.plans_by_utterance[number] for number in utterances],
@@ -150,7 +154,7 @@ class GraphCompiler:
         graphs = expand(units, self.stream, None if in_windows else self.columns.contexts, choices)
         kind = self.columns.symbols, in_windows, bool(self.stream.speller)
         legend = Legend(sites, utterances, choices, graphs.steps, *kind)
-        return described(graphs, legend).to(self.device)
+        return described(graphs, legend)
 
     def dense(self, emissions: Sequence[Emissions]) -> k2.DenseFsaVec:
         """A segment of float32 scores for each utterance, in order, on the emissions' device.
@@ -190,7 +194,7 @@ def compile_graph(
     """
     compiler = plain_compiler(grammar, stream)
     prompts = [compiler.reader.read(prompt) if isinstance(prompt, str) else prompt]
-    sites = Sites([grammar.matcher.plans(prompts[0])], grammar.matcher.names)
+    sites = compiler.sites(prompts)
     units, choices = compiler.unit_graphs(
         prompts, sites, np.arange(1), Leeway() if miscues else None
     )

@@ -14,7 +14,8 @@ def dense_rows(scores: torch.Tensor, starts: Ints, ends: Ints) -> k2.DenseFsaVec
     Args:
         scores: float32, (rows, labels), on any device. Gradients pass through to it.
     """
-    table = torch.nn.functional.pad(scores, (1, 0, 0, 1), value=-torch.inf)
+    table = scores.new_empty(len(scores) + 1, scores.shape[1] + 1)
+    table[:-1, 1:], table[:-1, 0], table[-1, 1:] = scores, -torch.inf, -torch.inf
     table[-1, 0] = 0  # the extra frame that only arcs to the final state can take
     sizes = ends - starts + 1
     rows = spread(starts, sizes)

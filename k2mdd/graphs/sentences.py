@@ -34,11 +34,13 @@ class Leeway(NamedTuple):
         words: whether each word has them, in it and in the gap before it.
         omission: what to add to the log odds of each word's omission.
         false_starts: whether the reader may go back to the beginning.
+        only_omissions: whether the graphs lack extra speech and unnamed sounds.
     """
 
     words: Bools | bool = True
     omission: Floats | float = 0.0
     false_starts: bool = False
+    only_omissions: bool = False
 
 
 class Slack(NamedTuple):

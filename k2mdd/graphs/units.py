@@ -1,6 +1,6 @@
 """Graphs whose arcs, the units, are whole sounds. `frames.expand` turns them into k2's."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Self
 
@@ -71,4 +71,5 @@ class Choices(Rows):
         """From arrays or numbers. A column that is not given says nothing."""
         absent = dict.fromkeys(("slot", "contest", "branch", "first_slot"), -1)
         given = absent | {"edits": 1, "frames": 1, "log_prior": 0.0} | columns | {"graph": graph}
-        return cls(*(np.broadcast_to(given.get(f.name, 0), len(graph)) for f in fields(cls)))
+        values = (given.get(name, 0) for name in cls.__dataclass_fields__)
+        return cls(*(v if isinstance(v, np.ndarray) else np.full(len(graph), v) for v in values))

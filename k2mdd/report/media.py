@@ -28,7 +28,7 @@ def add_media(line: Line, samples: Samples) -> None:
     line.audio = _opus(clip)
     if not line.is_drawn:
         return
-    raw, first = features.extract(clip, torch.device("cpu"))
+    ((raw, first),) = features.extract([clip], torch.device("cpu"))
     frames = raw.numpy()[round(-first * SAMPLE_RATE / features.HOP) :][: len(clip) // features.HOP]
     line.spectrogram = _spectrogram(frames[:, : features.MELS])
     _add_pitch(line, frames)

@@ -13,7 +13,7 @@ from k2mdd.result import Result, WordResult
 from k2mdd.scoring.audibility import WHISPERED, is_whispered, trouble
 from k2mdd.scoring.explain import Explainer
 from k2mdd.scoring.fluency import completeness, fluency
-from k2mdd.scoring.status import Fit, speech_frames
+from k2mdd.scoring.status import Fit
 from k2mdd.scoring.words import omitted_word, unjudged_word
 from k2mdd.search.passage import Passage
 
@@ -41,10 +41,7 @@ def conclude(
     explainer: Explainer,
 ) -> Result:
     result = replace(result, audio=emissions.audio)
-    words, speech = (
-        [word for verdict in verdicts for word in verdict.words],
-        speech_frames(emissions),
-    )
+    words, speech = [word for verdict in verdicts for word in verdict.words], passage.speech
     if speech and not all(verdict.words for verdict in verdicts):
         return replace(result, status="failed", message=_TOO_SHORT)
     fit = Fit.total([verdict.fit for verdict in verdicts])

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
+import torch
 
 from k2mdd.arrays import Floats, Ints
-from k2mdd.emissions import Stream, sum_over
+from k2mdd.emissions import Stream, attribute_streams, sum_over
 from k2mdd.grammar import Grammar
 from k2mdd.grammar.rules import WRONG_READING
 from k2mdd.lang.feedback import Advice
@@ -82,14 +83,16 @@ def _attribute_ratios(
 ) -> Floats:
     """At each site, how much the attribute streams favour its change; NaN where none can tell."""
     total, count = np.zeros(len(site)), np.zeros(len(site))
-    spans = evidence.alignment.start[site], evidence.alignment.end[site]
-    for name, stream in streams.items():
+    if not (judges := attribute_streams(streams)):
+        return total + np.nan
+    likelihoods = torch.cat([s.likelihoods(evidence.frames.streams[s.name]) for s in judges], dim=1)
+    fits = sum_over(likelihoods, evidence.alignment.start[site], evidence.alignment.end[site])
+    edges = np.cumsum([len(stream.symbols) for stream in judges[:-1]], dtype=int)
+    for stream, fit in zip(judges, np.split(fits, edges, axis=1), strict=True):
         labels = {change: stream.distorted(*change) for change in set(changes)}
         rows = [row for row, change in enumerate(changes) if labels[change] is not None]
-        if rows:
-            fit = sum_over(stream.likelihoods(evidence.frames.streams[name]), *spans)
-            changed = [labels[changes[row]] for row in rows]
-            due = [stream.labels[changes[row][0]] for row in rows]
-            total[rows] += fit[rows, changed] - fit[rows, due]  # type: ignore[index]
-            count[rows] += 1
+        changed = [labels[changes[row]] for row in rows]
+        due = [stream.labels[changes[row][0]] for row in rows]
+        total[rows] += fit[rows, changed] - fit[rows, due]  # type: ignore[index]
+        count[rows] += 1
     return total / np.where(count, count, np.nan)

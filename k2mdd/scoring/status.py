@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from k2mdd.arrays import Bools, Ints, spread
-from k2mdd.emissions import CTC, PHONES, Emissions, Stream
+from k2mdd.emissions import CTC, Stream
 from k2mdd.grammar import load_grammar
 from k2mdd.grammar.matching import Matcher
 from k2mdd.graphs.units import Kind
@@ -24,10 +24,6 @@ _FEW_WORDS = 4
 _NEARLY_ALL, _MANY_WORDS = 0.9, 8
 _LENIENCE, _LEAST_EXPLAINED_IF_WHOLE = 0.75, 0.5
 _POOR_MATCH = 0.2  # of the likeliest sound's posterior
-
-
-def speech_frames(emissions: Emissions) -> int:
-    return int((emissions.streams[PHONES][:, 0] < np.log(0.5)).sum())
 
 
 @functools.lru_cache(16)

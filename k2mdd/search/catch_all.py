@@ -20,7 +20,6 @@ from k2mdd.graphs.units import EMPTY, PAUSE, Choices, Kind, UnitGraphs
 from k2mdd.graphs.windows import window_graphs
 from k2mdd.search.alignment import Alignment, Choice
 from k2mdd.search.candidates import agreement, candidates, catch_all_shares
-from k2mdd.search.decode import decode
 from k2mdd.search.evidence import CATCH_ALL_PASS
 from k2mdd.search.findings import Pass
 from k2mdd.search.first_pass import Batch
@@ -30,7 +29,7 @@ _BEAM = 20.0
 _NEIGHBOUR_SECONDS = 0.09
 _MOST_PAUSE_SECONDS = 0.3  # on either side of a spelt word, in which another's symbols may lie
 _UNKNOWN_FINAL_LOG_ODDS = -4.0  # of an error that makes a final which the language lacks
-_PHONES_IN_A_CALL = 6000
+_PHONES_IN_A_CALL = 40_000  # since k2 numbers its graphs in 16 bits
 
 _widened = functools.lru_cache(20_000)(WordPlan.widened)
 
@@ -202,5 +201,4 @@ def _search(
     batch: Batch, graphs: tuple[UnitGraphs, Choices], utterances: Ints, opens: Ints, closes: Ints
 ) -> Pass:
     fsas = batch.compiler.to_k2(*graphs, batch.sites, utterances, in_windows=True)
-    dense = dense_rows(batch.scores, opens, closes)
-    return Pass.of(CATCH_ALL_PASS, decode(fsas.to(dense.device), dense, _BEAM))
+    return Pass.search(CATCH_ALL_PASS, fsas, dense_rows(batch.scores, opens, closes), _BEAM)

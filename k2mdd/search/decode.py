@@ -33,10 +33,14 @@ def decode(graphs: k2.Fsa, dense: k2.DenseFsaVec, beam: float = BEAM) -> k2.Fsa:
         An FsaVec on that device, in the order given, with the graphs' attributes and `beam`. Its
         scores are differentiable. A lattice is empty where no path fits the frames.
     """
-    graphs = _checked(graphs, dense, beam)
+    return intersect(_checked(graphs, dense, beam), dense, beam)
+
+
+def intersect(graphs: k2.Fsa, dense: k2.DenseFsaVec, beam: float) -> k2.Fsa:
+    """`decode`, for an FsaVec that is known to fit. If that is on the CPU, nothing is read back."""
     order = np.argsort(-dense.duration.numpy(), kind="stable")  # k2 wants the longest first
     is_sorted = bool((np.diff(order) > 0).all())
-    calls = _calls(graphs, dense, order)
+    calls, graphs = _calls(graphs, dense, order), graphs.to(dense.device)
     if len(calls) == 1 and is_sorted and graphs.shape[0] == len(order):
         inputs: Iterable[tuple[k2.Fsa, k2.DenseFsaVec]] = [(graphs, dense)]
     else:
@@ -50,7 +54,8 @@ def decode(graphs: k2.Fsa, dense: k2.DenseFsaVec, beam: float = BEAM) -> k2.Fsa:
 
 def _calls(graphs: k2.Fsa, dense: k2.DenseFsaVec, order: np.ndarray) -> list[np.ndarray]:
     """The segments of each call of k2, which allocates its longest one's frames for every state."""
-    states = graphs.arcs.row_splits(1).diff().cpu().numpy().astype(np.int64)
+    sizes = graphs.arcs.row_splits(1).diff()
+    states = (sizes.cpu() if sizes.is_cuda else sizes).numpy().astype(np.int64)
     running = np.append(0, states[order % len(states)].cumsum())
     frames, most = dense.duration.numpy()[order], _MOST_CELLS[dense.device.type]
     ends = [0]

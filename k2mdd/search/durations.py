@@ -8,6 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from k2mdd.arrays import Bools, Floats, Ints, spread, starts_of, totals
 from k2mdd.emissions import CTC, ONSETS, TONE, EmissionBatch, Stream
@@ -97,7 +98,9 @@ def omission_signs(timing: Timing, sites: Sites, frames: EmissionBatch, stream: 
     sentences = (np.split(x, sites.first_word[1:]) for x in (lengths, timing.is_squeezed))
     usual = [median(n[~is_short].tolist() or [1]) for n, is_short in zip(*sentences, strict=True)]
     own = lengths / np.array(usual)[utterance]
-    reach, tones = stream.frames(_REACH_SECONDS), frames.streams[TONE].detach().cpu().numpy()
+    both = torch.cat([frames.streams[n] for n in (TONE, ONSETS) if n in frames.streams], dim=1)
+    tones, onsets = np.split(both.detach().cpu().numpy(), [frames.streams[TONE].shape[1]], axis=1)
+    reach = stream.frames(_REACH_SECONDS)
     opens = np.maximum(timing.start - reach, frames.starts[utterance])
     sizes = np.minimum(timing.start + lengths + reach, frames.ends[utterance]) - opens
     tone = (sites.expected[sites.tone] - len(stream.language.phones)).clip(min=0)
@@ -106,7 +109,7 @@ def omission_signs(timing: Timing, sites: Sites, frames: EmissionBatch, stream: 
     signs += [timing.spare.clip(max=_MOST_SPARE), heard.clip(min=_WORST_TONE_FIT)]
     if ONSETS in frames.streams:
         # Each word takes the onsets that are nearer to its start than to any other's.
-        running = np.append(0, frames.streams[ONSETS][:, 1].detach().exp().cpu().double().cumsum(0))
+        running = np.append(0, np.exp(onsets[:, 1]).cumsum(dtype=np.float64))
         middle = (timing.start + np.roll(timing.start, -1) + 1) / 2
         closes = np.where(is_last, timing.start + (lengths + 1) / 2, middle)
         edges = np.where(is_first, opens, np.roll(closes, 1)), closes

@@ -1,20 +1,22 @@
 """What is read from lattices: their best paths, and how much they favour each error."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
 import k2
 import numpy as np
 import torch
 
-from k2mdd.arrays import Bools, Floats, Ints, Rows, distinct, spread, totals
+from k2mdd.arrays import Bools, Floats, Ints, Rows, distinct, maxima, spread, totals
 from k2mdd.errors import InputError
 from k2mdd.graphs.legend import Legend, with_legend
 from k2mdd.graphs.sites import Sites
 from k2mdd.graphs.units import Kind
-from k2mdd.search.decode import WHOLE_LATTICE_BEAM
+from k2mdd.search.decode import WHOLE_LATTICE_BEAM, intersect
+
+_Reading = TypeVar("_Reading")
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ class Alternatives(Rows):
         error at its site.
         """
         first, group = distinct(self.site, self.sound, self.branch)
-        sizes, ratios = np.bincount(group), self.ratio.copy()
-        for row in np.flatnonzero((self.is_capped > 0) & (self.branch >= 0)):
-            rivals = group == group[row] if sizes[group[row]] > 1 else self.site == self.site[row]
-            ratios[row] = self.ratio[rivals].max()
+        sizes, ratios = np.bincount(group), self.ratio
+        if (is_bound := (self.is_capped > 0) & (self.branch >= 0)).any():
+            rivals = (maxima(key, ratios)[key] for key in (group, self.site))
+            ratios = np.where(is_bound, np.where(sizes[group] > 1, *rivals), ratios)
         ratio, frames, posterior = (
             totals(group, values) / sizes for values in (ratios, self.frames, self.posterior)
         )
@@ -84,6 +86,18 @@ class Slips(Rows):
     posterior: Floats
 
 
+def _once(read: Callable[["Pass"], _Reading]) -> Callable[["Pass"], _Reading]:
+    """Keeps a reading for a pass, and for all that `only` makes of it."""
+
+    @functools.wraps(read)
+    def kept(search: "Pass") -> _Reading:
+        if read not in search.readings:
+            search.readings[read] = read(search)
+        return search.readings[read]  # type: ignore[no-any-return]
+
+    return kept
+
+
 @dataclass(frozen=True, eq=False)
 class Pass:
     """The lattices of one search, which are read on demand. Each reading is one transfer.
@@ -97,25 +111,34 @@ class Pass:
     lattices: k2.Fsa
     legend: Legend
     counts: Bools
+    readings: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, lattices: k2.Fsa) -> Self:
-        lattices, legend = with_legend(lattices)
+        """Of lattices that may have been picked or reordered since the search."""
+        return cls._of(name, *with_legend(lattices))
+
+    @classmethod
+    def search(cls, name: str, graphs: k2.Fsa, dense: k2.DenseFsaVec, beam: float) -> Self:
+        """`graphs` are as they were compiled, on the CPU, and the scores are finite."""
+        return cls._of(name, intersect(graphs, dense, beam), graphs.legend)
+
+    @classmethod
+    def _of(cls, name: str, lattices: k2.Fsa, legend: Legend) -> Self:
         counts = np.zeros(len(legend.sites.word_counts), dtype=bool)
         counts[legend.utterance] = True
         return cls(name, lattices, legend, counts)
 
     def only(self, utterances: Bools) -> Self:
-        """The pass for fewer utterances. What has been read is not read again."""
-        narrowed = replace(self, counts=self.counts & utterances)
-        vars(narrowed).update({k: v for k, v in vars(self).items() if k not in vars(narrowed)})
-        return narrowed
+        """The pass for fewer utterances."""
+        return replace(self, counts=self.counts & utterances)
 
     @property
     def sites(self) -> Sites:
         return self.legend.sites
 
-    @functools.cached_property
+    @property
+    @_once
     def step_posteriors(self) -> Floats:
         """How often each of the legend's steps is expected to be taken."""
         lattices, size = self.lattices, len(self.legend.steps) + 1
@@ -126,7 +149,8 @@ class Pass:
             summed = torch.bincount(lattices.step, posteriors, size)
         return np.asarray(summed[1:].cpu().numpy())
 
-    @functools.cached_property
+    @property
+    @_once
     def unit_posteriors(self) -> Floats:
         steps = self.legend.steps
         masses = self.step_posteriors.repeat(steps.sizes)
@@ -148,6 +172,8 @@ class Pass:
         opens_loop = (choices.kind == Kind.LINK) & (choices.rule > 0)
         counted = self.counts[legend.utterance[choices.graph]]
         units = np.flatnonzero((opens_loop | (choices.span > 0)) & counted)
+        if not len(units):
+            return Slips.join([])
         sizes = np.maximum(choices.span[units], 1)
         word, units = spread(choices.word[units], sizes), units.repeat(sizes)
         utterance, rule = legend.utterance[choices.graph[units]], choices.rule[units]
@@ -157,7 +183,8 @@ class Pass:
             utterance[first], word[first], rule[first], choices.span[units[first]] > 0, posterior
         )
 
-    @functools.cached_property
+    @property
+    @_once
     def _path(self) -> Path:
         legend, choices, steps = self.legend, self.legend.choices, self.legend.steps
         if not self.lattices.num_arcs:
@@ -176,7 +203,8 @@ class Pass:
         place = legend.utterance[choices.graph[units]], choices.word[units], legend.site[units]
         return Path(*place, *(c[units] for c in (*meaning, choices.span)), start=starts, end=ends)  # type: ignore[misc]
 
-    @functools.cached_property
+    @property
+    @_once
     def _alternatives(self) -> Alternatives:
         legend, choices, mass = self.legend, self.legend.choices, self.unit_posteriors
         contest = legend.site_at(choices.contest)

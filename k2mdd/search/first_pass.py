@@ -15,7 +15,7 @@ from k2mdd.graphs.sites import Sites
 from k2mdd.graphs.units import PAUSE, Kind
 from k2mdd.lang import Prompt
 from k2mdd.search.alignment import Choice, best_paths
-from k2mdd.search.decode import BEAM, decode
+from k2mdd.search.decode import BEAM
 from k2mdd.search.durations import Timing, evened, has_syllables, omission_log_odds
 from k2mdd.search.evidence import SOUNDS
 from k2mdd.search.findings import Pass, Path
@@ -58,7 +58,11 @@ class Batch(NamedTuple):
         chosen = np.arange(len(self.prompts)) if only is None else np.flatnonzero(only)
         graphs = self.compiler.compile_sites(self.prompts, self.sites, chosen, leeway)
         dense = dense_rows(self.scores, self.frames.starts[chosen], self.frames.ends[chosen])
-        return Pass.of(name, decode(graphs.to(dense.device), dense, beam))
+        return Pass.search(name, graphs, dense, beam)
+
+    def timed(self, path: Path) -> Path:
+        """`path`, with boundaries between syllables that the search could not place."""
+        return evened(path) if has_syllables(self.frames, self.compiler.stream) else path
 
 
 class FirstPass(NamedTuple):
@@ -70,7 +74,7 @@ class FirstPass(NamedTuple):
 
 def first_pass(batch: Batch) -> FirstPass:
     plain, stream = batch.search(SOUNDS), batch.compiler.stream
-    path = evened(plain.path) if has_syllables(batch.frames, stream) else plain.path
+    path = batch.timed(plain.path)
     timing = Timing.of(path, batch.sites, batch.frames.starts, stream)
     omission = omission_log_odds(timing, batch.sites, batch.frames, stream)
     suspects = omission > np.where(timing.is_squeezed, *_SUSPECT_LOG_ODDS)

@@ -1,24 +1,28 @@
 """Cuts a long reading into excerpts, and settles how its numbers were read."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-import k2
 import numpy as np
 
 from k2mdd.emissions import PHONES, Emissions, Stream
 from k2mdd.grammar import Grammar, Miscues
 from k2mdd.graphs.compiler import GraphCompiler
+from k2mdd.graphs.sentences import Leeway
 from k2mdd.graphs.units import Kind
 from k2mdd.lang import Prompt, Word
 from k2mdd.lang.prompt import Rewording
-from k2mdd.search.decode import BEST_PATH_BEAM, decode
+from k2mdd.search.decode import BEST_PATH_BEAM
 from k2mdd.search.evidence import SOUNDS, Excerpt
 from k2mdd.search.findings import Pass
 
 # A search costs frames times words, so one excerpt is at most this long.
 _MOST_SECONDS, _MOST_WORDS = 27, 400
-_LOOK_AHEADS = (9.6, 80), (24, _MOST_WORDS)  # seconds and words; the second finds a lost place
+# Seconds, words, and whether they must be read plainly, which is six times as quick to search.
+# The last finds a lost place.
+_LOOK_AHEADS = (9.6, 56, True), (9.6, 80, False), (24, _MOST_WORDS, False)
+_PLAINLY_READ = 0.75  # of the words before a cut, and of the speech
 _ANCHOR_WORDS = 3  # well-read words in a row that fix a place in the text
 _LEAST_MATCH = 0.4  # of such a word's posteriors, against those of the likeliest sounds
 _LONG_PAUSE_SECONDS = 3
@@ -36,6 +40,7 @@ class Passage(NamedTuple):
     excerpts: list[Excerpt]
     unread: Prompt  # the words after the last excerpt
     stream: Stream
+    speech: int  # frames, with those that are in no excerpt
 
     @property
     def words(self) -> list[Word]:
@@ -52,8 +57,9 @@ class PassageCutter:
         # A skip cannot be undone, and a refrain must not pass for its next occurrence.
         canonical = Grammar(language=grammar.language, miscues=Miscues(omit=1e-7, stop=0.2))
         self._compiler = GraphCompiler(stream, canonical)
+        self._plain = GraphCompiler(stream, replace(canonical, miscues=Miscues(omit=0, stop=0.2)))
 
-    def cut(self, prompt: Prompt, emissions: Emissions) -> Passage:
+    def cut(self, prompt: Prompt, emissions: Emissions, speech: int) -> Passage:
         """Speech that follows no part of the text, such as an introduction, is in no excerpt."""
         spans = list(self._spans(prompt, emissions))
         frames = [emissions.part(span.first_frame, span.end_frame) for span in spans]
@@ -64,14 +70,15 @@ class PassageCutter:
         unread = Prompt(prompt.text, prompt.words[spans[-1].end_word if spans else 0 :])
         plans = self._grammar.matcher.plans_in_parts([*parts, unread])
         neighbours = [(number > 0, number < len(parts) - 1) for number in range(len(parts))]
-        return Passage(list(map(Excerpt, parts, plans, frames, neighbours)), unread, self._stream)
+        excerpts = list(map(Excerpt, parts, plans, frames, neighbours))
+        return Passage(excerpts, unread, self._stream, speech)
 
     def _spans(self, prompt: Prompt, emissions: Emissions) -> Iterator[_Span]:
         word, frame, most_frames = 0, 0, self._stream.frames(_MOST_SECONDS)
         while len(emissions) - frame > most_frames and word < len(prompt.words):
-            for seconds, words in _LOOK_AHEADS:
+            for seconds, words, is_plain in _LOOK_AHEADS:
                 window = emissions.part(frame, frame + self._stream.frames(seconds))
-                if anchor := self._anchor(prompt.part(word, word + words), window):
+                if anchor := self._anchor(prompt.part(word, word + words), window, is_plain):
                     yield _Span(word, word + anchor[0], frame, frame + anchor[1])
                     word, frame = word + anchor[0], frame + anchor[1]
                     break
@@ -80,12 +87,13 @@ class PassageCutter:
         if word < len(prompt.words):
             yield _Span(word, min(word + _MOST_WORDS, len(prompt.words)), frame, len(emissions))
 
-    def _anchor(self, prompt: Prompt, window: Emissions) -> tuple[int, int] | None:
+    def _anchor(self, prompt: Prompt, window: Emissions, is_plain: bool) -> tuple[int, int] | None:
         """A word and the frame at which to cut before it: late in the window, best in a pause."""
         log_probs = window.streams[PHONES]
         if (log_probs.argmax(1) > 0).sum() < _ANCHOR_WORDS:
             return None
-        path = Pass.of(SOUNDS, self._decode([prompt], window, miscues=True)).path
+        compiler = self._plain if is_plain else self._compiler
+        path = _search(compiler, [prompt], window, Leeway(only_omissions=is_plain)).path
         size, inside = len(prompt.words), path.select(path.site >= 0)
         rows, unit = inside.frames(np.zeros(1, dtype=np.int64))
         labels = inside.label[unit].clip(0, log_probs.shape[1] - 1)
@@ -112,7 +120,13 @@ class PassageCutter:
         safe = np.append(clean[1:], True) | (pause > self._stream.frames(0.09))
         merit = ends + 25 * pause + len(window) * safe
         best = int(np.where(usable, merit, -1).argmax())
-        return best + 1, int(ends[best] + resumes[best]) // 2
+        cut = int(ends[best] + resumes[best]) // 2
+        if is_plain:
+            explained = (clean[inside.word[unit]] & (rows < cut)).sum()
+            speech = int((log_probs[:cut].argmax(1) > 0).sum())
+            if min(clean[: best + 1].mean(), explained / max(speech, 1)) < _PLAINLY_READ:
+                return None
+        return best + 1, cut
 
     def _as_read(self, prompt: Prompt, emissions: Emissions) -> Prompt:
         if not prompt.rewordings:
@@ -127,13 +141,14 @@ class PassageCutter:
 
     def _fit(self, forms: Sequence[Prompt], emissions: Emissions) -> Iterator[float]:
         for first in range(0, len(forms), 16):
-            lattices = self._decode(forms[first : first + 16], emissions)
+            lattices = _search(self._compiler, forms[first : first + 16], emissions, None).lattices
             yield from lattices.get_tot_scores(use_double_scores=True, log_semiring=True).tolist()
 
-    def _decode(
-        self, prompts: Sequence[Prompt], emissions: Emissions, miscues: bool = False
-    ) -> k2.Fsa:
-        dense = self._compiler.dense([emissions] * len(prompts))
-        return decode(
-            self._compiler.compile(prompts, miscues).to(dense.device), dense, BEST_PATH_BEAM
-        )
+
+def _search(
+    compiler: GraphCompiler, prompts: Sequence[Prompt], emissions: Emissions, leeway: Leeway | None
+) -> Pass:
+    graphs = compiler.compile_sites(
+        prompts, compiler.sites(prompts), np.arange(len(prompts)), leeway
+    )
+    return Pass.search(SOUNDS, graphs, compiler.dense([emissions] * len(prompts)), BEST_PATH_BEAM)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from k2mdd.emissions import PHONES, TONE, EmissionBatch, Emissions, attribute_streams
+from k2mdd.emissions import PHONES, TONE, EmissionBatch, attribute_streams
 from k2mdd.errors import InputError
 from k2mdd.grammar import Grammar
 from k2mdd.graphs.compiler import Emitter, GraphCompiler, Lexicon
@@ -16,7 +16,6 @@ from k2mdd.lang import Prompt
 from k2mdd.search.alignment import Alignment, Choice, best_paths
 from k2mdd.search.catch_all import catch_all
 from k2mdd.search.decode import BEST_PATH_BEAM
-from k2mdd.search.durations import evened, has_syllables
 from k2mdd.search.evidence import SOUNDS, Evidence, Excerpt
 from k2mdd.search.findings import Alternatives, Pass, Path
 from k2mdd.search.first_pass import Batch, first_pass
@@ -35,9 +34,8 @@ class Searcher:
             if self.scorer.method == ATTRIBUTE_GRAPHS
         }
 
-    def check(self, prompt: Prompt, emissions: Emissions) -> None:
-        """Refuse what would spoil a batch."""
-        emissions.check(self.streams.values())
+    def check(self, prompt: Prompt) -> None:
+        """Refuse a prompt that would spoil a batch."""
         if not (stream := self.streams[PHONES]).speller:
             return
         every = prompt.words + tuple(word for other in prompt.rewordings for word in other.words)
@@ -55,7 +53,7 @@ class Searcher:
         sites, frames, stream = batch.sites, batch.frames, self.streams[PHONES]
         aligning, deciding = first_pass(batch)
         path, slips = best_paths(aligning)
-        path = evened(path) if has_syllables(frames, stream) else path
+        path = batch.timed(path)
         choice = Choice.of(path, slips, sites)
         alignment = Alignment.of(path, slips, sites, frames.starts, frames.rows)
         if stream.speller:

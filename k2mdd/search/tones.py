@@ -9,7 +9,7 @@ from k2mdd.graphs.dense import dense_rows
 from k2mdd.graphs.tones import tone_graphs
 from k2mdd.graphs.units import Kind
 from k2mdd.search.alignment import Alignment, Choice
-from k2mdd.search.decode import WHOLE_LATTICE_BEAM, decode
+from k2mdd.search.decode import WHOLE_LATTICE_BEAM
 from k2mdd.search.evidence import TONES
 from k2mdd.search.findings import Pass
 from k2mdd.search.first_pass import Batch
@@ -27,7 +27,7 @@ def tone_pass(batch: Batch, stream: Stream, choice: Choice, alignment: Alignment
     scores = summed(stream.likelihoods(batch.frames.streams[TONE]), start, end).float()
     counts = np.unique(sites.utterance[sites.tone[words]], return_counts=True)[1]
     dense = dense_rows(scores, counts.cumsum() - counts, counts.cumsum())
-    return Pass.of(TONES, decode(graphs.to(dense.device), dense, WHOLE_LATTICE_BEAM))
+    return Pass.search(TONES, graphs, dense, WHOLE_LATTICE_BEAM)
 
 
 def with_tones(choice: Choice, tones: Pass) -> Choice:

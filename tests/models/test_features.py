@@ -3,7 +3,12 @@ import pytest
 import torch
 
 from k2mdd.data import audio
-from k2mdd.encoders.features import LOG_PITCH, MELS, VOICING, extract, normalise
+from k2mdd.encoders import features
+from k2mdd.encoders.features import LOG_PITCH, MELS, VOICING, normalise
+
+
+def extract(samples, device):
+    return features.extract([samples], device)[0]
 
 
 def voice(pitches, harmonics=range(1, 8)):
@@ -42,3 +47,15 @@ def test_the_equaliser_takes_out_a_microphone_unless_the_speech_is_brief(demo, c
         (normalise(raw, on) - normalise(tilted, on))[:, :MELS].mean(0).std() for on in (False, True)
     ]
     assert gaps[1] < gaps[0] / 2 if is_evened else gaps[1] == gaps[0]
+
+
+def test_an_utterance_has_the_same_features_in_any_batch(demo, device):
+    recordings = [audio.read_file(row["audio"]) for row in demo.values()]
+    recordings += [np.zeros(700, np.float32), 1e-4 * recordings[0][:1000], recordings[1][::-1]]
+    raws, starts = zip(*features.extract(recordings, torch.device(device)), strict=True)
+    sizes = [len(raw) for raw in raws]
+    together = normalise(torch.cat(raws), True, sizes).split(sizes)
+    for samples, inputs, start in zip(recordings, together, starts, strict=True):
+        raw, alone = extract(samples, torch.device(device))
+        assert start == alone
+        assert torch.allclose(inputs, normalise(raw, True), atol=1e-4)

@@ -12,7 +12,7 @@ from k2mdd.training.examples import Examples
 
 
 def raw_of(samples):
-    return features.extract(samples, torch.device("cpu"))[0].numpy()
+    return features.extract([samples], torch.device("cpu"))[0][0].numpy()
 
 
 def test_talk_is_mixed_in_below_the_speech(source):
