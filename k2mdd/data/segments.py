@@ -27,15 +27,14 @@ class ArkEntry:
 
     def read(self, start: float, end: float | None) -> tuple[Channels, int]:
         """As `decode` does for a file."""
-        import kaldi_native_io
-
         with open_input(self.path) as file:
-            size = file.seek(0, os.SEEK_END) - self.offset
+            status = os.fstat(file.fileno())
             file.seek(self.offset)
             promised = int.from_bytes(file.read(8)[4:], "little") + 8
-        place = f"{self.path} at byte {self.offset}"
+        place, size = f"{self.path} at byte {self.offset}", status.st_size - self.offset
         try:  # absolute, so that no name is taken for a command
-            wave = kaldi_native_io.read_wave(f"{self.path.absolute()}:{self.offset}")
+            version = status.st_ino, status.st_size, status.st_ctime_ns
+            wave = _archived_wave(f"{self.path.absolute()}:{self.offset}", version)
         except RuntimeError:
             raise InputError(f"there is no 16-bit WAV audio in {place}") from None
         if size < promised < PLACEHOLDER_BYTES:  # which the library only warns of
@@ -43,6 +42,13 @@ class ArkEntry:
         rate = round(wave.sample_freq)
         span = slice(round(start * rate), None if end is None else round(end * rate))
         return wave.data.numpy()[:, span] / np.float32(1 << 15), rate
+
+
+@functools.lru_cache(1)  # the library reads a whole recording, which has many segments
+def _archived_wave(entry: str, version: tuple[int, ...]) -> Any:
+    import kaldi_native_io
+
+    return kaldi_native_io.read_wave(entry)
 
 
 @dataclass(frozen=True)

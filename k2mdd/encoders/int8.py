@@ -11,7 +11,7 @@ import logging
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +41,6 @@ def onnx_session(content: bytes) -> Any:
     options.intra_op_num_threads = torch.get_num_threads()
     # Or its threads would take the cores from torch and k2 between calls.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without VNNI, sums of products with signed weights would overflow.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     try:
         return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no base class
@@ -90,6 +88,7 @@ class _Rounded(torch.autograd.Function):
 
 def quantise(network: nn.Module, blocks: Sequence[torch.Tensor]) -> Int8Network:
     """`blocks` are inputs, (1, rows, width), that set the range of each layer."""
+    import onnx
     from onnxruntime import quantization
 
     class Reader(quantization.CalibrationDataReader):
@@ -110,11 +109,27 @@ def quantise(network: nn.Module, blocks: Sequence[torch.Tensor]) -> Int8Network:
             rounded,
             Reader(),
             per_channel=True,
-            weight_type=quantization.QuantType.QInt8,  # which VNNI and Arm multiply directly
+            weight_type=quantization.QuantType.QInt8,
+            reduce_range=True,  # to 7 bits, or without VNNI the sums of products would overflow
             activation_type=quantization.QuantType.QUInt8,
             op_types_to_quantize=["Conv", "Relu", "Add"],
+            nodes_to_exclude=_outer_layers(onnx.load(exact).graph.node),
         )
         return Int8Network(rounded.read_bytes(), network)
+
+
+def _outer_layers(nodes: Sequence[Any]) -> list[str]:
+    """The first and the last convolutions, which cost little and whose rounding harms most."""
+
+    def nearest(ordered: Iterable[Any], toward: str, away: str) -> Iterator[str]:
+        beyond: set[str] = set()  # the tensors behind some convolution
+        for node in ordered:
+            is_inner = not beyond.isdisjoint(getattr(node, toward))
+            if is_inner or node.op_type == "Conv":
+                beyond.update(getattr(node, away))
+                yield from [node.name] * (not is_inner)
+
+    return [*nearest(nodes, "input", "output"), *nearest(reversed(nodes), "output", "input")]
 
 
 @contextlib.contextmanager

@@ -27,20 +27,29 @@ def resampling_units(speakers: Sequence[str], recordings: Sequence[str]) -> tupl
 
 
 def differences(
-    first: Sequence[Cases], second: Sequence[Cases], unit: Units, rounds: int = 1000, seed: int = 0
+    first: Sequence[Cases],
+    second: Sequence[Cases],
+    unit: Units,
+    rounds: int = 1000,
+    seed: int = 0,
+    draws_runs: bool = False,
 ) -> dict[str, Interval]:
-    """Each rate of `first` less that of `second`. Either is the mean of its runs, such as seeds."""
+    """Each rate of `first` less that of `second`. Either is the mean of its runs.
 
-    def gaps(weight: Array) -> Array:
-        means = [
-            np.array([list(run.rates(weight).values()) for run in runs], dtype=float).mean(0)
-            for runs in (first, second)
-        ]
-        return np.asarray(means[0] - means[1])
-
+    Args:
+        draws_runs: whether the runs are seeds of one system, which are then resampled too.
+    """
     rng, size = np.random.default_rng(seed), int(unit.max()) + 1
+
+    def mean(runs: Sequence[Cases], weight: Array, is_drawn: bool) -> Array:
+        rates = np.array([list(run.rates(weight).values()) for run in runs], dtype=float)
+        return np.asarray((rng.choice(rates, len(runs)) if is_drawn else rates).mean(0))
+
+    def gaps(weight: Array, is_drawn: bool = False) -> Array:
+        return mean(first, weight, is_drawn) - mean(second, weight, is_drawn)
+
     draws = rng.multinomial(size, np.full(size, 1 / size), rounds).astype(float)
-    drawn, whole = np.array([gaps(counts[unit]) for counts in draws]), np.ones(len(unit))
+    drawn, whole = np.array([gaps(n[unit], draws_runs) for n in draws]), np.ones(len(unit))
     columns = zip(first[0].rates(whole), gaps(whole), drawn.T, strict=True)
     return {
         name: Interval(*np.round([gap, *np.nanpercentile(samples, [2.5, 97.5])], 2).tolist())

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -50,6 +50,13 @@ class Metrics:
 
 def percent(part: float | Array, whole: float | Array = 1) -> float | None:
     return round(100 * float(part) / float(whole), 2) if whole else None
+
+
+def best_threshold(p_error: Array, wrong: npt.NDArray[Any]) -> float:
+    """That of the highest F1, midway between two cases."""
+    values, rank = np.unique(-p_error, return_inverse=True)
+    hits, flagged = np.bincount(rank, wrong).cumsum(), np.bincount(rank).cumsum()
+    return float(-np.append(values, 0)[np.argmax(hits / (flagged + hits[-1])) :][:2].mean())
 
 
 class Cases:

@@ -71,5 +71,6 @@ class Choices(Rows):
         """From arrays or numbers. A column that is not given says nothing."""
         absent = dict.fromkeys(("slot", "contest", "branch", "first_slot"), -1)
         given = absent | {"edits": 1, "frames": 1, "log_prior": 0.0} | columns | {"graph": graph}
-        values = (given.get(name, 0) for name in cls.__dataclass_fields__)
-        return cls(*(v if isinstance(v, np.ndarray) else np.full(len(graph), v) for v in values))
+        values: Any = (given.get(name, 0) for name in cls.__dataclass_fields__)
+        values = [v if isinstance(v, np.ndarray) else np.full(len(graph), v) for v in values]
+        return cls(*values)

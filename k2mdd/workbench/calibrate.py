@@ -11,6 +11,7 @@ from k2mdd.arrays import Array
 from k2mdd.data.utterance import Utterance
 from k2mdd.detector import Detector, Job
 from k2mdd.errors import InputError
+from k2mdd.evaluation.metrics import best_threshold
 from k2mdd.evaluation.reference import Reference
 from k2mdd.models.model import Model
 from k2mdd.scoring.calibration import Curve
@@ -135,7 +136,7 @@ def _recalibrated(
         if false_alarms:
             threshold = float(np.quantile(p_error[labels == 0], 1 - false_alarms / 100))
         elif is_refitted:
-            threshold = _best_threshold(p_error, labels)
+            threshold = best_threshold(p_error[labels >= 0], labels[labels >= 0])
         return replace(curve, threshold=threshold)
 
     def verdicts(curve: Curve) -> tuple[Array, Array]:
@@ -153,15 +154,6 @@ def _recalibrated(
         reason = f"a refit gave an F1 of {change.after.f1}"
         return old, Outcome(correct, wrong, False, Change(change.before, change.before), reason)
     return new, Outcome(correct, wrong, is_refitted, change, "too few errors" * (not is_refitted))
-
-
-def _best_threshold(p_error: Array, labels: Array) -> float:
-    """That of the highest F1, midway between two words."""
-    is_known = ~np.isnan(labels)
-    values, rank = np.unique(-p_error[is_known], return_inverse=True)
-    hits, flagged = np.bincount(rank, labels[is_known]).cumsum(), np.bincount(rank).cumsum()
-    best = int(np.argmax(hits / (flagged + hits[-1])))
-    return float(-np.append(values, 0)[best : best + 2].mean())
 
 
 def _planted(

@@ -11,6 +11,7 @@ from k2mdd.arrays import Bools, Floats
 from k2mdd.data.utterance import Utterance
 from k2mdd.detector import Detector
 from k2mdd.errors import InputError
+from k2mdd.evaluation.metrics import best_threshold
 from k2mdd.evaluation.ratings import Ratings, check_count
 from k2mdd.graphs.sites import Sites
 from k2mdd.result import Result
@@ -83,7 +84,5 @@ def with_best_threshold(
     )
     due = np.concatenate([batch.ratings for batch in batches])
     wrong = wrong_phones(due[~np.isnan(due)], wrong_below)
-    values, group = np.unique(-p_error[~np.isnan(due)], return_inverse=True)
-    f1 = np.bincount(group, wrong).cumsum() / (np.bincount(group).cumsum() + wrong.sum())
-    threshold = float(-np.append(values, 0)[f1.argmax() :][:2].mean())
+    threshold = best_threshold(p_error[~np.isnan(due)], wrong)
     return replace(calibration, phones=replace(calibration.phones, threshold=threshold))
