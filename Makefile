@@ -10,7 +10,7 @@ PYTHON ?= $(shell for python in python3.11 python3 python3.12 python3.13 python3
 # The tested versions, so that nobody's new release can break the build.
 export PIP_CONSTRAINT += constraints.txt
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint cuda
 .NOTPARALLEL:
 
 install: .venv/.installed
@@ -25,6 +25,11 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+cuda: install
+	@[ -n "$(CORPUS)" ] || { echo "Name some Mandarin sentences: make cuda CORPUS=TABLE" >&2; exit 2; }
+	$(BIN)/python benchmarks/library.py "$(CORPUS)" --device cuda
+	$(BIN)/python -m pytest -k cuda $(PYTEST_OPTIONS)
 
 # Only a .venv that this rule made and did not finish is ever deleted.
 .venv/.installed: pyproject.toml constraints.txt

@@ -53,6 +53,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a folder for the WAV files and MFA's model")
     parser.add_argument("--mfa", default=shutil.which("mfa"), required=not shutil.which("mfa"))
     parser.add_argument("--scale", type=int, default=10, help="copies of the audio, for --jobs")
+    parser.add_argument("--device", default="cpu", help="for k2mdd")
     parser.add_argument("--prepare-only", action="store_true")
     arguments = parser.parse_args()
     work, mfa = arguments.work.resolve(), Path(arguments.mfa).resolve()
@@ -84,7 +85,8 @@ def main() -> None:
 
     header, *rows = table.read_text("utf-8").splitlines(keepends=True)
     hours = sum(soundfile.info(row.split("\t")[1]).duration for row in rows) / 3600
-    detect = [*K2MDD, "detect", "-o", work / "results.jsonl", "--overwrite"]
+    on_device = [*K2MDD, "detect", "--device", arguments.device]
+    detect = [*on_device, "-o", work / "results.jsonl", "--overwrite"]
     theirs = run(
         mfa,
         "align",
@@ -112,7 +114,7 @@ def main() -> None:
         work / "one.TextGrid",
     )
     theirs = min(run(*one, env=env) for _ in range(3))
-    ours = min(run(*K2MDD, "detect", wav, "--text", text) for _ in range(3))
+    ours = min(run(*on_device, wav, "--text", text) for _ in range(3))
     report("one file, mfa align_one against k2mdd detect", theirs, ours)
 
     copies = (f"{copy}-{row}" for copy in range(arguments.scale) for row in rows)

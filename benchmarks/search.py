@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from timing import best_of
 
-from k2mdd import Detector, Grammar, GraphCompiler, Rule, compile_graph, decode, posteriors
+from k2mdd import Detector, GraphCompiler, decode, posteriors
 from k2mdd.corpus.inputs import read_corpus
 from k2mdd.detector import k2, torch
 from k2mdd.emissions import PHONES, Emissions
@@ -74,18 +74,6 @@ def compare(
     print(f"  their log totals differ by at most {(totals[0] - totals[1]).abs().max():.3f}")
 
 
-def compile_times(detector: Detector) -> None:
-    language = detector.model.language
-    pairs = [
-        pair for own in (language.consonants, "aoeiuv") for pair in itertools.permutations(own, 2)
-    ]
-    rules = [Rule(f"rule-{n}", f"{a} -> {b}", 0.01) for n, (a, b) in enumerate(pairs[::2][-200:])]
-    grammar, text = Grammar(rules), "今天的天气非常好我们一起去公园散步然后回家吃饭再看一会儿电视"
-    for copies in (1, 10):
-        seconds = best_of(20, lambda copies=copies: compile_graph(grammar, text * copies))
-        print(f"{len(rules)} rules, {len(text) * copies} syllables: {1000 * seconds:.1f} ms")
-
-
 def main(corpus: Path) -> None:
     torch.set_num_threads(1)
     detector = Detector()
@@ -94,7 +82,6 @@ def main(corpus: Path) -> None:
     texts, emissions = [job.result.text for job in jobs], [job.emissions[0] for job in jobs]
     compare("phones and finals", GraphCompiler(detector.model), texts, emissions)
     compare("phones alone", GraphCompiler(detector.model.streams[PHONES]), texts, emissions)
-    compile_times(detector)
 
 
 if __name__ == "__main__":

@@ -10,10 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from grammars import many_rules, write_transducer
 from timing import K2MDD, run
 
 from k2mdd.corpus.tables import read_table
 from k2mdd.data import audio
+from k2mdd.grammar.files import grammar_to_toml
+from k2mdd.lang import load_language
 
 PLAN = '[[system]]\nname = "graphs"\n[[system]]\nname = "gop"\nscorer = "gop"\n'
 TWO = "detect {table} -o {out} --model shipped --model shipped --combine"
@@ -24,8 +27,12 @@ COMMANDS = {
     "encode": "encode {table} -o {work}/cuts.jsonl.gz",
     "detect, stored emissions": "detect {work}/cuts.jsonl.gz -o {out}",
     "detect, one passage": "detect {work}/passage.tsv -o {work}/passage.jsonl",
+    "detect, 200 rules": "detect {table} -o {out} --grammar {work}/rules.toml",
+    "detect, FST": "detect {table} -o {out} --grammar {work}/errors.fst.txt",
     "align": "align {table} -o {work}/grids",
     "report": "report {work}/results.jsonl -o {work}/report.html",
+    "summary": "summary {work}/results.jsonl --by speaker rule",
+    "export": "export {work}/results.jsonl -o {work}/phones.csv",
     "evaluate": "evaluate {work}/results.jsonl {table}",
     "compare": "compare {work}/plan.toml {table}",
     **{f"combine, {way}": f"{TWO} {way}" for way in ("mbr", "confusion-network", "rover")},
@@ -63,6 +70,9 @@ def prepare(trials: Path, work: Path, size: int) -> float:
         work / "passage.tsv", [{"audio": "passage.wav", "text": "。".join(r["text"] for r in rows)}]
     )
     write_table(work / "table.tsv", rows)
+    language = load_language("cmn")
+    (work / "rules.toml").write_text(grammar_to_toml(many_rules(language)), "utf-8")
+    write_transducer(language, work)
     (work / "plan.toml").write_text(PLAN)
     return sum(map(len, recordings)) / audio.SAMPLE_RATE / 60
 

@@ -221,6 +221,14 @@ def test_an_archive_that_is_cut_short_or_holds_no_audio_is_named(recording, tmp_
             utterance.load_audio()
 
 
+def test_an_archive_that_has_changed_is_read_again(tmp_path):
+    write_files(tmp_path, {"wav.scp": "a wav.ark:2", "text": "a 好"})
+    for size in (800, 1600):
+        soundfile.write(tmp_path / "a.wav", np.zeros(size), 16000)
+        (tmp_path / "wav.ark").write_bytes(b"a " + (tmp_path / "a.wav").read_bytes())
+        assert [len(utterance.load_audio()) for utterance in read_corpus(tmp_path)] == [size]
+
+
 def test_a_command_runs_once_for_all_its_segments(recording, tmp_path, small_chunks):
     scp = "".join(f"{n} echo >> {tmp_path}/{n}.ran; cat {tmp_path}/talk.wav |\n" for n in "rs")
     segments = "".join(f"{n} {'rs'[n % 2]} {n / 4} {n / 4 + 0.5}\n" for n in range(8))

@@ -71,6 +71,13 @@ def test_the_bootstrap_draws_whole_speakers():
     assert differences([finds_all], [misses_one_speaker], np.arange(500))["recall"].low > 7
 
 
+def test_the_bootstrap_can_draw_seeds_too():
+    good, bad = (Cases([Case(True, 1, finds)] * 20) for finds in (True, False))
+    sides = [good, bad], [bad], np.arange(20)
+    assert differences(*sides)["recall"] == (50, 50, 50)
+    assert differences(*sides, draws_runs=True)["recall"] == (50, 0, 100)
+
+
 def test_chens_accuracy_is_taken_at_the_threshold_of_the_eer():
     cases = [Case(False, p, False) for p in (0.1, 0.2, 0.3, 0.7)]
     cases += [

@@ -23,6 +23,13 @@ def test_the_shipped_model_is_small_and_holds_no_pickle():
     assert sum(files.values()) < 8e6
 
 
+def test_a_model_that_is_replaced_leaves_no_earlier_network_behind(detector, tmp_path):
+    detector.model.save(tmp_path)
+    assert (tmp_path / "earlier-0").is_dir()
+    detector.of_own_network().model.save(tmp_path)
+    assert not any(path.is_dir() for path in tmp_path.iterdir())
+
+
 def test_a_saved_model_loads_the_same(detector, tmp_path):
     detector.model.save(tmp_path)
     again = Model.load(tmp_path)

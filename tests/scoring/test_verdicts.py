@@ -1,5 +1,7 @@
 """From hand-written emissions to results, so that each test knows what was said."""
 
+from dataclasses import replace
+
 import pytest
 
 from k2mdd import Detector, Grammar, Rule
@@ -269,3 +271,9 @@ def test_a_few_mumbled_words_follow_their_text_if_nothing_else_was_heard(detecto
     mumbled = Coverage(explained=20, poor_sounds=6, matched=9.2, attainable=15.8)
     fit = Fit(mumbled, mumbled, spoken=4, wrong=wrong)
     assert fit.status(detector.model.streams["phones"], 22, 4, 0.65) == status
+
+
+@pytest.mark.parametrize(("topology", "status"), [("ctc", "off-script"), ("hmm", "no-speech")])
+def test_spikes_that_the_path_passed_over_are_another_text(detector, topology, status):
+    stream = replace(detector.model.streams["phones"], topology=topology)
+    assert Fit().status(stream, 10, 4, 0.0) == status
