@@ -26,7 +26,7 @@ PLANTED = {
     "rounding": [("雨", "v", "i", "insufficient-rounding")],
     "tone": [("看", "4", "1", "wrong-reading")],  # kan1 is the reading of "look after"
 }
-MISSED = pytest.param("rounding", marks=pytest.mark.xfail(reason="it is just below the threshold"))
+MISSED = pytest.param("rounding", marks=pytest.mark.xfail(reason="it is below the threshold"))
 
 
 @pytest.fixture(scope="module")

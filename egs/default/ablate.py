@@ -30,6 +30,7 @@ def main(work: Path, *tables: Path) -> None:
     systems = {
         "whole recipe": whole,
         "first run only": calibrated(Detector(work / "first" / "model")),
+        "first two runs only": calibrated(Detector(work / "second" / "model")),
         "float32 in place of int8": Detector(
             replace(model, encoder=replace(model.encoder, int8=None))
         ),

@@ -10,8 +10,10 @@ if stage 2; then
   train aligner "$work/train.tsv" --config "$here/conf/aligner.toml"
   full=("$work/train.tsv" --config "$here/conf/network.toml")
   train first "${full[@]}" --config "$here/conf/first.toml" --aligner "$work/aligner/model"
-  train final "${full[@]}" --config "$here/conf/final.toml" --aligner "$work/first/model" \
+  train second "${full[@]}" --config "$here/conf/second.toml" --aligner "$work/first/model" \
     --start-from "$work/first"
+  train final "${full[@]}" --config "$here/conf/final.toml" --aligner "$work/second/model" \
+    --start-from "$work/second"
 fi
 
 if stage 3; then

@@ -17,6 +17,7 @@ from k2mdd.scoring.status import Fit
 from k2mdd.scoring.words import omitted_word, unjudged_word
 from k2mdd.search.passage import Passage
 
+_WHISPERED_FIT = 0.65  # of the usual limit, since a whisper lacks the voicing of many sounds
 _TOO_SHORT = "the audio is too short for the text, and the grammar has no miscues"
 _MESSAGES = {
     "no-speech": "no speech was found in the audio",
@@ -45,6 +46,7 @@ def conclude(
     if speech and not all(verdict.words for verdict in verdicts):
         return replace(result, status="failed", message=_TOO_SHORT)
     fit = Fit.total([verdict.fit for verdict in verdicts])
+    least_fit *= _WHISPERED_FIT if is_whispered(emissions) else 1
     status = fit.status(passage.stream, speech, len(passage.words), least_fit)
     if status != "no-speech" and (cause := trouble(emissions, follows_text=status == "ok")):
         return replace(result, status="poor-audio", message=cause)

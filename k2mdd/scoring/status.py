@@ -139,7 +139,10 @@ class Fit(NamedTuple):
 
     def status(self, stream: Stream, speech: int, words: int, least_share: float) -> Status:
         """`speech` is in frames, and `words` are all of the prompt's."""
-        if speech < (1 if stream.topology == CTC else stream.frames(_LEAST_SPEECH_SECONDS)):
+        least = 1 if stream.topology == CTC else stream.frames(_LEAST_SPEECH_SECONDS)
+        # Noise may pass for speech in a few frames, but not for any sound in particular.
+        is_faint = self.whole.attainable < least - 1 and self.whole.share < _POOR_MATCH
+        if speech < least or (is_faint and speech < 2 * least):
             return "no-speech"
         # Some words of any text can be found in other speech, so most of them must be,
         # and a few must be found without errors.

@@ -19,7 +19,7 @@ _SPARE_SECONDS, _MOST_SPARE = 0.03, 3
 _REACH_SECONDS, _WORST_TONE_FIT, _LEAST_ONSETS = 0.09, -8.0, 0.03
 # Logistic weights of the signs. egs/default/fit_omissions.py fits the second.
 _IF_SQUEEZED = -4.4, -5.2, -3.5, 2.5, -0.5
-_IF_LONGER = -8.78, -3.41, 1.36, 1.32, -0.46, -1.08, 1.39, 0.83, 1.1, -0.19, 2.56, 0.68, -0.45
+_IF_LONGER = -10.0, -1.33, 2.37, 1.06, -0.46, -1.0, 2.71, 1.7, 1.06, -0.98, 3.09, 0.73, -0.48
 _LEAST_LOG_ODDS = -2.0  # or the lattice could not overrule it
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from k2mdd.arrays import Bools, totals
+from k2mdd.arrays import Bools, spread, totals
 from k2mdd.emissions import CTC, EmissionBatch
 from k2mdd.graphs.compiler import GraphCompiler
 from k2mdd.graphs.dense import dense_rows
@@ -100,9 +100,10 @@ def first_pass(batch: Batch) -> FirstPass:
 def _doubted_omissions(passes: Sequence[Pass], sites: Sites) -> Bools:
     """The words that a best path omits, though most paths omit neither them nor a neighbour."""
     path, slips = best_paths(passes)
-    near = np.convolve(Choice.of(path, slips, sites).omission, np.ones(3))[1:-1]
-    omitted = (sites.first_word[path.utterance] + path.word)[path.span > 0]
-    return np.asarray(np.isin(np.arange(len(near)), omitted) & (near < 0.5))
+    choice, is_omitted = Choice.of(path, slips, sites), np.zeros(len(sites.plans), dtype=bool)
+    is_omitted[spread(sites.first_word[path.utterance] + path.word, path.span)] = True
+    instead = np.convolve(choice.omission * ~is_omitted, np.ones(3))[1:-1]
+    return np.asarray(is_omitted & (choice.omission + instead < 0.5))
 
 
 def _with_miscues(batch: Batch, utterances: Bools, leeway: Leeway) -> list[Pass]:
