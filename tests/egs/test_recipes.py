@@ -16,6 +16,7 @@ from k2mdd.data.utterance import Utterance
 from k2mdd.demo import PHRASES
 from k2mdd.encoders.front_end import FrontEnd
 from k2mdd.evaluation.plan import Plan
+from k2mdd.models.loading import locate
 from k2mdd.training.config import LabelConfig, TrainConfig
 from k2mdd.training.examples import Examples
 from k2mdd.training.learner import Learner
@@ -91,6 +92,26 @@ def test_the_recipes_settings_and_plans_load():
         "eng",
         "eng",
     ]
+
+
+def test_the_learners_tables_come_from_the_finished_systems(tmp_path, capsys):
+    rows = [
+        f"{speaker}\t{PHRASES.parent / 'correct.flac'}\t{speaker}\tso{{S OW}}\t{ratings}"
+        for speaker, ratings in (("adult", "2 0"), ("child", "0 2"))
+    ]
+    for split in ("dev", "test"):
+        (tmp_path / f"{split}.tsv").write_text(
+            "\n".join(["id\taudio\tspeaker\ttext\tratings", *rows])
+        )
+    (tmp_path / "test").mkdir()
+    (tmp_path / "test/spk2age").write_text("adult 30\nchild 7\n")
+    for run in ("dnn-1", "mt-1", "ml-1"):
+        shutil.copytree(locate("eng"), tmp_path / run / "model")
+        if run != "ml-1":
+            (tmp_path / run / "done").touch()
+    script("duan/on_learners.py")(tmp_path, tmp_path, tmp_path)
+    printed = capsys.readouterr().out
+    assert "| MT less DNN | +0.0 (+0.0 to +0.0) |" in printed and "ML" not in printed
 
 
 def test_speechocean762_is_read_with_its_own_scores(tmp_path):
