@@ -16,6 +16,8 @@ def screen(every: Sequence[Emissions], streams: Mapping[str, Stream]) -> list[in
     for number, emissions in enumerate(every):
         try:
             emissions.check_shapes(streams.values())
+            if not len(emissions):
+                raise InputError("the emissions have no frames")
         except InputError as error:
             found[number] = error
     if shaped := [number for number in range(len(every)) if number not in found]:

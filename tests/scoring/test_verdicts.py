@@ -277,3 +277,9 @@ def test_a_few_mumbled_words_follow_their_text_if_nothing_else_was_heard(detecto
 def test_spikes_that_the_path_passed_over_are_another_text(detector, topology, status):
     stream = replace(detector.model.streams["phones"], topology=topology)
     assert Fit().status(stream, 10, 4, 0.0) == status
+
+
+def test_emissions_without_frames_fail_alone(detector):
+    said = job(detector, "ma1", "ma1")
+    empty, whole = detector.finish([replace(said, emissions=(said.emissions[0].part(0, 0),)), said])
+    assert (empty.status, whole.status) == ("failed", "ok") and "no frames" in empty.message
