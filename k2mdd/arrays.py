@@ -64,8 +64,8 @@ def totals(group: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
     return np.bincount(group, values, size).astype(np.float64, copy=False)
 
 
-def maxima(group: Ints, values: Floats) -> Floats:
-    """The largest of the `values` in each group."""
-    largest = np.full(group.max(initial=-1) + 1, -np.inf)
+def maxima(group: Ints, values: Floats | Ints, size: int, floor: float = -np.inf) -> Floats:
+    """The largest of the `values` in each of `size` groups, and at least `floor`."""
+    largest = np.full(size, floor)
     np.maximum.at(largest, group, values)
     return largest

@@ -30,9 +30,8 @@ def by_pitch(detector: Detector, utterances: list[Utterance], rows: list[Row]) -
     pitches, cases = defaultdict(list), defaultdict(list)
     for utterance in random.Random(0).sample(utterances, len(utterances)):
         if len(pitches[utterance.speaker]) < 300:
-            raw = detector.model.front_end.extract(utterance.load_audio(), detector.model.device)[
-                0
-            ].numpy()
+            ((frames, _),) = features.extract([utterance.load_audio()], detector.model.device)
+            raw = frames.numpy()
             pitches[utterance.speaker] += np.exp(
                 raw[raw[:, features.VOICING] > 0.45, features.LOG_PITCH]
             ).tolist()

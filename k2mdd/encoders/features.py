@@ -1,6 +1,6 @@
 """Filter banks and pitch, every 10 ms. Neither the level nor added silence changes them.
 
-Utterances lie end to end, so a batch takes no more calls of torch than one utterance does.
+Utterances lie end to end, so the calls of torch grow with the audio and not with their number.
 """
 
 import functools

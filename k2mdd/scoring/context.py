@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from k2mdd.arrays import Bools, Floats, Ints, totals
+from k2mdd.arrays import Bools, Floats, Ints, maxima, totals
 from k2mdd.errors import InputError
 from k2mdd.grammar.names import NOTHING
 from k2mdd.graphs.sites import Sites
@@ -69,9 +69,7 @@ def context_features(found: Alternatives, sites: Sites) -> Floats:
     site, evidence = np.flatnonzero(sites.is_phone), strength(found)
 
     def most(values: Floats | Ints, rows: Bools, floor: float) -> Floats:
-        best = np.full(len(sites), floor)
-        np.maximum.at(best, found.site[rows], values[rows])
-        return best
+        return maxima(found.site[rows], values[rows], len(sites), floor)
 
     every = np.ones(len(found), dtype=bool)
     best, unnamed, deleted = (

@@ -66,7 +66,7 @@ class Alternatives(Rows):
         first, group = distinct(self.site, self.sound, self.branch)
         sizes, ratios = np.bincount(group), self.ratio
         if (is_bound := (self.is_capped > 0) & (self.branch >= 0)).any():
-            rivals = (maxima(key, ratios)[key] for key in (group, self.site))
+            rivals = (maxima(key, ratios, key.max() + 1)[key] for key in (group, self.site))
             ratios = np.where(is_bound, np.where(sizes[group] > 1, *rivals), ratios)
         ratio, frames, posterior = (
             totals(group, values) / sizes for values in (ratios, self.frames, self.posterior)

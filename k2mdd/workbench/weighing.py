@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.optimize
 
-from k2mdd.arrays import Array
+from k2mdd.arrays import Array, maxima
 from k2mdd.evaluation.metrics import Metrics, measure
 from k2mdd.evaluation.reference import CORRECT, UNKNOWN, Reference
 from k2mdd.scoring.calibration import Curve
@@ -93,7 +93,6 @@ class Weigher:
 
     def _odds(self, log_odds: Array) -> tuple[Array, Array, Array]:
         """Of each alternative, each site and each word."""
-        odds, worst = odds_of(log_odds), np.zeros(self._size)
+        odds = odds_of(log_odds)
         site_odds = np.bincount(self._site, odds)
-        np.maximum.at(worst, self._word, site_odds)
-        return odds, site_odds, worst
+        return odds, site_odds, maxima(self._word, site_odds, self._size, 0.0)
